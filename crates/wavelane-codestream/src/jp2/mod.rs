@@ -1,0 +1,1 @@
+//! The JP2 file format (T.800 Annex I).

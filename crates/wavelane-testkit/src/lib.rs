@@ -1,0 +1,1 @@
+//! A plain JPEG 2000 writer that makes inputs for wavelane's tests.

@@ -1,0 +1,1 @@
+//! A fast, memory-safe JPEG 2000 codec.
