@@ -1,1 +1,41 @@
 //! A fast, memory-safe JPEG 2000 codec.
+//!
+//! Open an [`Image`], say what you want in [`DecodeOptions`], and hand both to a [`Decoder`]:
+//!
+//! ```no_run
+//! use wavelane::{DecodeOptions, Decoder, Format, Image};
+//!
+//! let image = Image::open("scan.jp2")?;
+//! let options = DecodeOptions {
+//!     fit: Some((640, 480)),
+//!     format: Some(Format::SRGB8),
+//!     ..DecodeOptions::default()
+//! };
+//! let picture = Decoder::default().decode(&image, &options)?;
+//! let plane = &picture.layout.planes[0];
+//! let rgb: &[u8] = picture.planes[0].as_bytes();
+//! println!("{} x {} in {} bytes", plane.width, plane.height, rgb.len());
+//! # Ok::<(), wavelane::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod decoder;
+mod image;
+mod info;
+mod layout;
+mod options;
+mod picture;
+
+pub use crate::image::Image;
+pub use decoder::{Buffer, Decoder, DecoderOptions, Rows, Threads};
+pub use info::{BlockCoder, Coding, ComponentInfo, Info};
+pub use layout::{Layout, Plane};
+pub use options::{DecodeOptions, Progress, Region};
+pub use picture::{Picture, Report, Samples};
+pub use wavelane_codestream::{
+    Error, Result, Source,
+    jp2::{Container, Metadata, Resolution, UuidBox},
+};
+pub use wavelane_math::{Isa, UnknownIsa};
+pub use wavelane_pixel::{Alpha, ColorSpace, Depth, Format, SampleType, UnknownName, Window};

@@ -1,0 +1,84 @@
+//! What a file's headers say.
+
+use crate::{Alpha, ColorSpace, Container, Depth, Metadata};
+
+/// What a file's headers say.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Info {
+    /// The kind of file.
+    pub container: Container,
+    /// The width at full resolution.
+    pub width: u32,
+    /// The height at full resolution.
+    pub height: u32,
+    /// Where the image's top left corner lies on the reference grid.
+    pub offset: (u32, u32),
+    /// The components of the codestream.
+    pub components: Vec<ComponentInfo>,
+    /// The colour space as stored. A file that states none is taken for grey if it has one or two
+    /// channels, and for RGB if it has three or four.
+    pub color: ColorSpace,
+    /// The channel that holds opacity, after palette and channel order.
+    pub alpha: Option<Alpha>,
+    /// The number of palette entries, if there is a palette.
+    pub palette_entries: Option<usize>,
+    /// How the samples are coded.
+    pub coding: Coding,
+    /// Profile, resolution and the like.
+    pub metadata: Metadata,
+    /// Breaches of the standard in the headers.
+    pub warnings: Vec<String>,
+}
+
+/// One component of the codestream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ComponentInfo {
+    /// Samples in a row, at full resolution.
+    pub width: u32,
+    /// The number of rows, at full resolution.
+    pub height: u32,
+    /// The range of its samples.
+    pub depth: Depth,
+    /// The distance between samples on the reference grid, across and down.
+    pub subsampling: (u8, u8),
+}
+
+/// The main header's coding choices for the first component. Tiles and other components can differ.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Coding {
+    /// The capabilities field, Rsiz, which names the profile.
+    pub profile: u16,
+    /// The block coder.
+    pub block_coder: BlockCoder,
+    /// The 5/3 wavelet, which can be lossless, and not the 9/7.
+    pub reversible: bool,
+    /// Whether the first three components pass through the RCT or ICT.
+    pub component_transform: bool,
+    /// The fewest wavelet levels of any component: the limit for reduction.
+    pub levels: u8,
+    /// The number of quality layers.
+    pub layers: u16,
+    /// The progression order: `LRCP`, `RLCP`, `RPCL`, `PCRL` or `CPRL`.
+    pub progression: &'static str,
+    /// The width and height of a tile.
+    pub tile_size: (u32, u32),
+    /// The number of tiles across and down.
+    pub tiles: (u32, u32),
+    /// The width and height of a code-block.
+    pub block_size: (u32, u32),
+    /// The code-block style switches that are on, such as `bypass`.
+    pub block_styles: Vec<&'static str>,
+    /// The width and height of a precinct at each resolution, lowest first.
+    pub precinct_sizes: Vec<(u32, u32)>,
+}
+
+/// How code-blocks are coded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BlockCoder {
+    /// Part 1's arithmetic coder.
+    Classic,
+    /// Part 15's high-throughput coder.
+    Ht,
+    /// Either, block by block.
+    Mixed,
+}
