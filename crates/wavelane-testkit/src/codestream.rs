@@ -55,7 +55,11 @@ pub fn write(options: &Options, packets: Vec<Vec<Packet>>, rng: &mut Rng) -> Vec
         let items = parts.iter().flat_map(|part| {
             // A segment ends with a whole header, so Nppm stays with the first.
             let length = (part.packed.concat().len() as u32).to_be_bytes();
-            let first = [&length, part.packed.first().map_or(&[][..], |first| first)].concat();
+            let first = [
+                &length[..],
+                part.packed.first().map_or(&[][..], |first| first),
+            ]
+            .concat();
             [first]
                 .into_iter()
                 .chain(part.packed.iter().skip(1).cloned())
