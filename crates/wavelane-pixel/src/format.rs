@@ -21,6 +21,11 @@ impl Depth {
     pub fn max(self) -> i64 {
         self.min() + (1 << self.bits) - 1
     }
+
+    /// The size of the smallest sample type that holds it.
+    pub fn bytes(self) -> usize {
+        usize::from(self.bits.div_ceil(8)).next_power_of_two()
+    }
 }
 
 /// How a sample is held in memory. Samples are native-endian.
@@ -86,8 +91,6 @@ pub enum ColorSpace {
     Ycbcr709,
     /// sRGB with room below black and above white (PIMA 7667).
     ESrgb,
-    /// sYCC with twice the range of chroma (PIMA 7667).
-    ESycc,
     /// ROMM RGB, also called ProPhoto.
     Romm,
     /// Cyan, magenta and yellow; the lowest value is no ink.
@@ -113,7 +116,6 @@ impl ColorSpace {
         ("ycbcr601", Self::Ycbcr601),
         ("ycbcr709", Self::Ycbcr709),
         ("e-srgb", Self::ESrgb),
-        ("e-sycc", Self::ESycc),
         ("romm", Self::Romm),
         ("cmy", Self::Cmy),
         ("cmyk", Self::Cmyk),
