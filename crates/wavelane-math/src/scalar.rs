@@ -1,8 +1,9 @@
 //! The arithmetic traits for one plain value.
 
-use fearless_simd::Fallback;
+use fearless_simd::Simd;
+use fearless_simd_macros::simd;
 
-use crate::{Bits, F32s, Lanes, Mode, Real, Rounding};
+use crate::{Bits, F32s, Isa, Lanes, Mode, Real, Rounding, dispatch};
 
 macro_rules! one_lane {
     ($($element:ty),*) => {$(
@@ -93,11 +94,21 @@ impl Real for f32 {
     fn ieee_sqrt(self, _: Mode) -> Self {
         self.sqrt()
     }
-    /// The vector code on equal lanes, which the compiler merges into one.
-    #[inline(always)]
     fn divide_whole(self, divisor: Self, rounding: Rounding, mode: Mode) -> (Self, u32) {
-        let x = F32s::new(Fallback::new(), self);
-        let (rest, n) = x.divide_whole(x.splat(divisor), rounding, mode);
-        (rest.0[0], n.0[0])
+        dispatch!(Isa::best(), simd => divide_in_vector(simd, self, divisor, rounding, mode))
     }
+}
+
+/// The vector code on equal lanes, for the sake of its instruction set's fused multiply-add.
+#[inline(never)]
+#[simd]
+fn divide_in_vector<S: Simd>(
+    simd: S,
+    x: f32,
+    y: f32,
+    rounding: Rounding,
+    mode: Mode,
+) -> (f32, u32) {
+    let (rest, n) = F32s::new(simd, x).divide_whole(F32s::new(simd, y), rounding, mode);
+    (rest.0[0], n.0[0])
 }

@@ -111,10 +111,16 @@ impl<const ULPS: i32> Real for Rough<ULPS> {
         mut state: [Self; N],
         step: impl Fn([Self; N]) -> ([Self; N], bool),
     ) -> [Self; N] {
+        if ULPS >= 0 {
+            // The provided method, which f32 keeps.
+            let plain = |state: [Self; N]| state.map(|value| value.0);
+            let step = |state: [f32; N]| (plain(step(state.map(Self)).0), true);
+            return f32::repeat(rounds, plain(state), step).map(Self);
+        }
         for _ in 0..rounds {
             let more;
             (state, more) = step(state);
-            if ULPS < 0 && !more {
+            if !more {
                 break;
             }
         }
