@@ -52,9 +52,11 @@ impl Backend {
         match self {
             Self::Slices(isa) => on_slices(function, x, y, Slices { isa, mode }),
             Self::Scalar => one_by_one(function, x, y, mode, |value| value),
+            Self::Rough(-2) => one_by_one(function, x, y, mode, Rough::<-2>),
             Self::Rough(-1) => one_by_one(function, x, y, mode, Rough::<-1>),
             Self::Rough(0) => one_by_one(function, x, y, mode, Rough::<0>),
             Self::Rough(1) => one_by_one(function, x, y, mode, Rough::<1>),
+            Self::Rough(2) => one_by_one(function, x, y, mode, Rough::<2>),
             Self::Rough(ulps) => unreachable!("no stand-in is {ulps} ulps off"),
         }
     }

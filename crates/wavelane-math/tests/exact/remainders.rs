@@ -20,6 +20,8 @@ fn patterns((fmod, remainder, quotient): (f32, f32, i32)) -> [u32; 4] {
 }
 
 fn check(pairs: &[(f32, f32)]) {
+    // Vulkan allows a reciprocal to be worse than `Real` asks, and long division bears that.
+    let backends = [Backend::all(), vec![Backend::Rough(-2), Backend::Rough(2)]].concat();
     for mode in modes() {
         let (mut x, mut y, mut answers) = (vec![], vec![], vec![]);
         for &pair in pairs {
@@ -32,7 +34,7 @@ fn check(pairs: &[(f32, f32)]) {
         }
         for (index, function) in FUNCTIONS.into_iter().enumerate() {
             let expected: Vec<_> = answers.iter().map(|answer| answer[index]).collect();
-            for backend in Backend::all() {
+            for backend in &backends {
                 backend.check(function, &x, &y, mode, &expected);
             }
         }
