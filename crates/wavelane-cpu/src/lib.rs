@@ -1,1 +1,103 @@
 //! JPEG 2000 block coders, wavelets and strip pipeline for CPU vector units.
+//!
+//! An [`Engine`] sends its jobs through three stages, a wave of rows at a time. With several
+//! threads, three waves are under way at once, one in each stage.
+//!
+//! 1. `wave` parses packets and lists the blocks that the next rows need.
+//! 2. `blocks` decodes them, in groups that fill the vector lanes.
+//! 3. `strips` runs the wavelet and makes pixels, in patches that stay in cache.
+
+#![forbid(unsafe_code)]
+
+mod block;
+mod blocks;
+mod classic;
+mod job;
+mod memory;
+mod patch;
+mod samples;
+mod store;
+mod strips;
+mod vector;
+mod wave;
+mod wavelet;
+mod workers;
+
+use std::mem::take;
+
+use wavelane_codestream::{Error, Report, Result};
+use wavelane_math::Isa;
+
+pub use self::job::{Destination, Job, Order, Plane, Sink};
+use self::{
+    block::Pool,
+    strips::Delivery,
+    wave::{Planner, Slice, Work},
+    workers::Workers,
+};
+
+/// Decodes images, and keeps its working memory for the next ones.
+pub struct Engine {
+    workers: Workers,
+    pool: Pool,
+    strip: Vec<u8>,
+}
+
+impl Engine {
+    /// An engine that uses this instruction set.
+    pub fn new(isa: Isa) -> Self {
+        Self {
+            workers: Workers::new(isa),
+            pool: Pool::default(),
+            strip: Vec::new(),
+        }
+    }
+
+    /// Decodes the jobs, with their blocks pooled. The failure of one does not affect the others.
+    ///
+    /// With one thread, all work is done on the caller's. Otherwise it is done in the current rayon
+    /// pool, which should have that many.
+    pub fn run(&mut self, jobs: Vec<Job>, threads: usize) -> Vec<Result<Report>> {
+        self.workers.threads = threads.max(1);
+        let Self {
+            workers,
+            pool,
+            strip,
+        } = self;
+        let (works, mut deliveries): (Vec<_>, Vec<_>) = jobs
+            .into_iter()
+            .map(|job| (Work::new(job.order), Delivery::new(job.destination)))
+            .unzip();
+
+        let mut planner = Planner::new(&works, workers.threads);
+        let decode = |mut wave: Vec<Slice>| {
+            if let Err(error) = blocks::decode(&mut wave, &works, pool, workers) {
+                let failed = |job| Slice {
+                    job,
+                    end: Some(Err(Error::Limit(error.to_string()))),
+                    ..Slice::default()
+                };
+                wave = wave.iter().map(|slice| failed(slice.job)).collect();
+            }
+            wave
+        };
+        let mut deliver = |wave: Vec<Slice>| {
+            for slice in wave {
+                deliveries[slice.job].take(&works[slice.job], slice, strip, pool, workers);
+            }
+        };
+        let (mut planned, mut decoded) = (planner.next(), Vec::new());
+        while !planned.is_empty() || !decoded.is_empty() {
+            // One thread runs these in turn, so that the blocks of one wave make room for the next.
+            let (wave, finished) = (take(&mut planned), take(&mut decoded));
+            ((), (planned, decoded)) = workers.join(
+                || deliver(finished),
+                || workers.join(|| planner.next(), || decode(wave)),
+            );
+        }
+        deliveries
+            .into_iter()
+            .map(|delivery| delivery.result.expect("the planner ends every job"))
+            .collect()
+    }
+}

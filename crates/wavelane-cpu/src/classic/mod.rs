@@ -1,0 +1,153 @@
+//! The classic block coder (T.800 Annexes C and D).
+//!
+//! [`lanes`] decodes a group of blocks in lock step, one in each byte lane of a vector. [`single`]
+//! takes the blocks that cannot fill a group. Both give the same result for any input.
+
+mod lanes;
+mod segments;
+mod single;
+mod tables;
+
+use fearless_simd::{SimdIntElement, prelude::*};
+use wavelane_codestream::Result;
+use wavelane_math::Isa;
+
+use self::{
+    lanes::GroupDecoder,
+    segments::Segments,
+    tables::{Pass, planes_in},
+};
+use crate::block::{BlockJob, Scaling};
+
+/// The first fault found in a block.
+#[derive(Clone, Copy)]
+struct Fault {
+    /// How many passes are known to be sound.
+    sound_passes: u32,
+    what: &'static str,
+}
+
+impl Fault {
+    fn segmentation(pass: u32) -> Self {
+        Self {
+            sound_passes: pass.saturating_sub(2),
+            what: "a wrong segmentation symbol",
+        }
+    }
+
+    fn termination(segment: &segments::Segment) -> Self {
+        Self {
+            sound_passes: segment.passes.start,
+            what: "a codeword segment that does not end predictably",
+        }
+    }
+}
+
+/// Turns the magnitudes that a block's passes gave into its coefficients.
+#[derive(Clone, Copy, Default)]
+struct Reconstruction {
+    scaling: Scaling,
+    /// Whether the last pass was a significance pass, which leaves larger samples unrefined.
+    unrefined: bool,
+}
+
+impl Reconstruction {
+    fn prepare(job: &mut BlockJob) -> Result<Self> {
+        let passes = u32::from(job.block.passes);
+        let bits = planes_in(passes);
+        let (plane, stride) = (
+            u32::from(job.block.planes) - bits,
+            job.width.next_multiple_of(16),
+        );
+        let unrefined = passes > 0 && Pass::at(passes - 1) == Pass::Significance;
+        Ok(Self {
+            scaling: Scaling::prepare(job, bits, plane, stride)?,
+            unrefined,
+        })
+    }
+
+    #[inline(always)]
+    fn apply<S: Simd, V: SimdInt<S, Element: SimdIntElement>>(
+        self,
+        magnitudes: V,
+        negative: V,
+    ) -> V {
+        // The midpoint is one half-step up, or two for a sample that the last plane did not reach.
+        let most = V::splat(
+            magnitudes.token(),
+            V::Element::from(true) + V::Element::from(self.unrefined),
+        );
+        self.scaling
+            .apply(magnitudes + magnitudes + magnitudes.min(most), negative)
+    }
+}
+
+/// One thread's decoder, with its working memory.
+pub struct Decoder {
+    isa: Isa,
+    segments: Segments,
+    single: single::Decoder,
+    groups: Vec<Box<dyn GroupDecoder>>,
+}
+
+impl Decoder {
+    pub fn new(isa: Isa) -> Self {
+        Self {
+            isa,
+            segments: Segments::default(),
+            single: single::Decoder::default(),
+            groups: lanes::decoders(isa),
+        }
+    }
+
+    /// Decodes a run of blocks that [`group_length`] chose.
+    pub fn decode(&mut self, jobs: &mut [BlockJob]) -> Result<()> {
+        let group = self
+            .groups
+            .iter_mut()
+            .find(|group| jobs.len() > 1 && jobs.len() <= group.lanes());
+        let faults = match group {
+            Some(group) => group.decode(jobs, &mut self.segments)?,
+            None => vec![
+                self.single
+                    .decode(self.isa, &mut jobs[0], &mut self.segments)?,
+            ],
+        };
+        for (job, fault) in jobs.iter_mut().zip(faults) {
+            if let Some(fault) = fault {
+                job.block.passes = fault.sound_passes as u8;
+                self.single.decode(self.isa, job, &mut self.segments)?;
+                job.out.damage = Some(fault.what);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Blocks with near keys keep each other's lanes busy. The largest key is the longest work.
+pub fn sort_key(job: &BlockJob) -> u64 {
+    let class = |size: usize| u64::from(size.next_power_of_two().ilog2());
+    let density = (u64::from(job.block.bytes) << 12) / (job.width * job.height) as u64;
+    u64::from(job.band.block_style.0) << 48
+        | class(job.width) << 44
+        | class(job.height) << 40
+        | u64::from(job.block.passes) << 32
+        | density.min(u32::MAX.into())
+}
+
+/// How many of these blocks, in falling order of [`sort_key`], to decode together.
+pub fn group_length(jobs: &[BlockJob], isa: Isa) -> usize {
+    let (mut width, mut height, mut bytes) = (0, 0, 0);
+    let fitting = jobs.iter().take(lanes::most(isa)).take_while(|job| {
+        (width, height) = (job.width.max(width), job.height.max(height));
+        let fits = job.band.block_style == jobs[0].band.block_style && width * height <= 4096;
+        bytes += if fits { u64::from(job.block.bytes) } else { 0 };
+        fits
+    });
+    let count = fitting.count();
+    if bytes < 6 * u64::from(jobs[0].block.bytes) {
+        1
+    } else {
+        count.max(1)
+    }
+}

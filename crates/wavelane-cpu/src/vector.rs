@@ -1,0 +1,172 @@
+//! The few vector operations that `fearless_simd` lacks, or has only in a slower, wider form.
+
+use fearless_simd::{prelude::*, u8x16};
+
+/// An instruction set with a byte shuffle, on which code-blocks can be decoded one to a lane.
+///
+/// Bytes widen to words and back within each 128 bits, where x86 is fast. So the words are not
+/// in lane order, but they are always in the same order.
+pub trait Lanes: Simd {
+    /// Each index's low four bits pick a byte from `table`; a set top bit gives zero.
+    #[inline(always)]
+    fn lookup(self, table: &[u8; 16], indices: Self::u8s) -> Self::u8s {
+        self.repeat(table).swizzle_dyn_precise(indices & 0x8F)
+    }
+
+    /// Interleaves the lower halves of each 128 bits, and the upper halves.
+    #[inline(always)]
+    fn zip(self, a: Self::u8s, b: Self::u8s) -> [Self::u8s; 2] {
+        [a.zip_low(b), a.zip_high(b)]
+    }
+
+    /// The inverse of [`Lanes::widen`], saturating.
+    #[inline(always)]
+    fn pack(self, words: [Self::i16s; 2]) -> Self::i8s {
+        words[0].saturating_narrow(words[1])
+    }
+
+    /// The upper half of each product.
+    #[inline(always)]
+    fn multiply_high(self, a: Self::u16s, b: Self::u16s) -> Self::u16s {
+        let (low, high) = a.widening_mul(b);
+        (low >> 16).narrow(high >> 16)
+    }
+
+    #[inline(always)]
+    fn any(self, bytes: Self::u8s) -> bool {
+        bytes.simd_eq(0).any_false()
+    }
+
+    #[inline(always)]
+    fn repeat(self, table: &[u8; 16]) -> Self::u8s {
+        Self::u8s::block_splat(u8x16::load_array_ref(self, table))
+    }
+
+    #[inline(always)]
+    fn bytes(self, byte: u8) -> Self::u8s {
+        Self::u8s::splat(self, byte)
+    }
+
+    #[inline(always)]
+    fn widen(self, low: Self::u8s, high: Self::u8s) -> [Self::u16s; 2] {
+        let [first, second] = self.zip(low, high);
+        [first.bitcast(), second.bitcast()]
+    }
+
+    /// The top `BITS` of each word, as a signed number.
+    #[inline(always)]
+    fn top_bits<const BITS: u32>(self, words: [Self::u16s; 2]) -> Self::u8s {
+        let [first, second] = [words[0].cast_signed(), words[1].cast_signed()];
+        self.pack([first >> (16 - BITS), second >> (16 - BITS)])
+            .cast_unsigned()
+    }
+
+    /// The lanes in which a bit is set.
+    #[inline(always)]
+    fn has_bit(self, bytes: Self::u8s, bit: u32) -> Self::mask8s {
+        (bytes.bitcast::<Self::u16s>() << (7 - bit))
+            .bitcast::<Self::i8s>()
+            .simd_lt(0)
+    }
+
+    /// All ones in the lanes of a mask.
+    #[inline(always)]
+    fn ones(self, mask: Self::mask8s) -> Self::u8s {
+        mask.to_vector().cast_unsigned()
+    }
+
+    /// Transposes the 16 x 16 bytes that lie in each 128 bits of the vectors.
+    #[inline(always)]
+    fn transpose(self, rows: [Self::u8s; 16]) -> [Self::u8s; 16] {
+        self.shuffle_rows(self.shuffle_rows(self.shuffle_rows(self.shuffle_rows(rows))))
+    }
+
+    #[inline(always)]
+    fn shuffle_rows(self, rows: [Self::u8s; 16]) -> [Self::u8s; 16] {
+        let mut next = rows;
+        for index in 0..8 {
+            [next[2 * index], next[2 * index + 1]] = self.zip(rows[index], rows[index + 8]);
+        }
+        next
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+impl Lanes for fearless_simd::Neon {}
+
+#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+mod x86 {
+    #[cfg(target_arch = "x86")]
+    use std::arch::x86::*;
+    #[cfg(target_arch = "x86_64")]
+    use std::arch::x86_64::*;
+
+    use fearless_simd::{Avx2, Avx512, Sse4_2, kernel, prelude::*};
+
+    /// Calls an intrinsic on two vectors.
+    macro_rules! call {
+        ($level:ident, $raw:ty, $simd:expr, $intrinsic:ident($a:expr, $b:expr)) => {{
+            kernel!(
+                #[inline(always)]
+                fn call(_simd: $level, a: $raw, b: $raw) -> $raw {
+                    $intrinsic(a, b)
+                }
+            );
+            call($simd, $a.into(), $b.into()).simd_into($simd)
+        }};
+    }
+
+    macro_rules! lanes {
+        ($level:ident, $raw:ty, $zip_low:ident, $zip_high:ident, $pack:ident, $multiply_high:ident) => {
+            impl super::Lanes for $level {
+                #[inline(always)]
+                fn lookup(self, table: &[u8; 16], indices: Self::u8s) -> Self::u8s {
+                    self.repeat(table).swizzle_dyn_within_blocks(indices)
+                }
+
+                #[inline(always)]
+                fn zip(self, a: Self::u8s, b: Self::u8s) -> [Self::u8s; 2] {
+                    [
+                        call!($level, $raw, self, $zip_low(a, b)),
+                        call!($level, $raw, self, $zip_high(a, b)),
+                    ]
+                }
+
+                #[inline(always)]
+                fn pack(self, words: [Self::i16s; 2]) -> Self::i8s {
+                    call!($level, $raw, self, $pack(words[0], words[1]))
+                }
+
+                #[inline(always)]
+                fn multiply_high(self, a: Self::u16s, b: Self::u16s) -> Self::u16s {
+                    call!($level, $raw, self, $multiply_high(a, b))
+                }
+            }
+        };
+    }
+
+    lanes!(
+        Sse4_2,
+        __m128i,
+        _mm_unpacklo_epi8,
+        _mm_unpackhi_epi8,
+        _mm_packs_epi16,
+        _mm_mulhi_epu16
+    );
+    lanes!(
+        Avx2,
+        __m256i,
+        _mm256_unpacklo_epi8,
+        _mm256_unpackhi_epi8,
+        _mm256_packs_epi16,
+        _mm256_mulhi_epu16
+    );
+    lanes!(
+        Avx512,
+        __m512i,
+        _mm512_unpacklo_epi8,
+        _mm512_unpackhi_epi8,
+        _mm512_packs_epi16,
+        _mm512_mulhi_epu16
+    );
+}

@@ -1,0 +1,85 @@
+//! Which sub-band samples a synthesis takes along one direction, and how edges extend (T.800 F.3.7).
+
+use std::ops::Range;
+
+/// The columns or the rows of one wavelet level.
+#[derive(Clone, Default)]
+pub struct Axis {
+    /// The resolution level's extent, about which samples are mirrored.
+    extent: Range<i64>,
+    /// The sub-band coordinate of the first input. It may lie outside the sub-band.
+    pub first_input: i64,
+    /// The number of low-pass inputs, and of high-pass ones.
+    pub inputs: usize,
+    /// The coordinate of the first output. Those before the wanted ones mean nothing.
+    pub first_output: i64,
+}
+
+impl Axis {
+    pub fn new(extent: Range<u32>, wanted: Range<u32>, reach: u32) -> Self {
+        let reach = i64::from(reach);
+        let first_input = i64::from(wanted.start / 2) - reach;
+        Self {
+            extent: extent.start.into()..extent.end.into(),
+            first_input,
+            inputs: (i64::from(wanted.end.div_ceil(2)) + reach - first_input) as usize,
+            first_output: 2 * (first_input - reach),
+        }
+    }
+
+    /// The axis of the lowest sub-band, whose inputs are its outputs. `margin` comes before them.
+    pub fn plain(wanted: Range<u32>, margin: u32) -> Self {
+        let first_output = i64::from(wanted.start) - i64::from(margin);
+        Self {
+            extent: 0..0,
+            first_input: first_output,
+            inputs: wanted.len() + margin as usize,
+            first_output,
+        }
+    }
+
+    /// The sub-band sample that stands for an input. `available` are those that exist and matter.
+    #[inline]
+    pub fn source(&self, input: usize, high: bool, available: Range<u32>) -> u32 {
+        let mut sample = self.first_input + input as i64;
+        let available = i64::from(available.start)..i64::from(available.end);
+        if !available.contains(&sample) {
+            let period = (2 * (self.extent.end - 1 - self.extent.start)).max(1);
+            let distance = (2 * sample + i64::from(high) - self.extent.start).rem_euclid(period);
+            sample = (self.extent.start + distance.min(period - distance)) / 2;
+            // A sample from further away could only affect outputs that are not wanted.
+            sample = sample.min(available.end - 1).max(available.start);
+        }
+        sample as u32
+    }
+
+    /// How to fill the inputs that lie outside `available`.
+    pub fn mirror(&self, high: bool, available: Range<u32>) -> Mirror {
+        let mut mirror = Mirror::default();
+        if !available.is_empty() {
+            let index = |sample: u32| (i64::from(sample) - self.first_input) as usize;
+            for input in (0..index(available.start)).chain(index(available.end)..self.inputs) {
+                mirror.copies[mirror.count] =
+                    (input, index(self.source(input, high, available.clone())));
+                mirror.count += 1;
+            }
+        }
+        mirror
+    }
+}
+
+/// Copies within a line of inputs, as pairs of destination and source.
+#[derive(Clone, Copy, Default)]
+pub struct Mirror {
+    copies: [(usize, usize); 6],
+    count: usize,
+}
+
+impl Mirror {
+    #[inline(always)]
+    pub fn apply<T: Copy>(&self, line: &mut [T]) {
+        for &(to, from) in &self.copies[..self.count] {
+            line[to] = line[from];
+        }
+    }
+}

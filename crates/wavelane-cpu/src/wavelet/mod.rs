@@ -1,0 +1,327 @@
+//! The inverse wavelet (T.800 Annex F) for a window of a tile-component, a few lines at a time.
+//!
+//! A level makes its lines when the level above asks for them. It keeps nothing from one window to
+//! the next, so any window gives the same samples as that part of any other.
+
+mod axis;
+mod band;
+mod lifting;
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+use wavelane_codestream::{Orientation, Rect, Result, TileComponent, Wavelet};
+
+pub use self::lifting::{NARROW_LIMIT, Sample, mean};
+use self::{
+    axis::{Axis, Mirror},
+    band::BandWindow,
+    lifting::{K, STEPS, horizontal, vertical},
+};
+use crate::{
+    memory::{Buffer, VECTOR},
+    store::DecodedTile,
+};
+
+/// The lines that a level makes at once.
+const BATCH: usize = 2 * STEPS;
+
+/// Samples before and after a line of the lowest sub-band, for the level above to mirror into.
+const MARGIN: u32 = 16;
+
+/// One resolution level.
+#[derive(Default)]
+struct Level {
+    /// The samples that are wanted of it.
+    window: Rect,
+    columns: Axis,
+    rows: Axis,
+    /// HL, LH and HH; or LL alone, in the lowest level.
+    bands: [BandWindow; 3],
+    /// For low-pass lines and for high-pass ones.
+    mirrors: [Mirror; 2],
+    /// The last one or two batches of lines.
+    lines: Buffer,
+    stride: usize,
+    line_mask: usize,
+    lines_made: usize,
+    history: Buffer,
+}
+
+impl Level {
+    /// Where the line of a row that was just made has the sample of a column.
+    #[inline(always)]
+    fn place(&self, x: i64, y: u32) -> usize {
+        let line = (i64::from(y) - self.rows.first_output) as usize & self.line_mask;
+        line * self.stride + (x - self.columns.first_output) as usize
+    }
+
+    #[inline(always)]
+    fn has_made(&self, y: u32) -> bool {
+        i64::from(y) < self.rows.first_output + self.lines_made as i64
+    }
+}
+
+/// The state of one window's synthesis. Its memory serves for the next window too.
+#[derive(Default)]
+pub struct Synthesis {
+    /// The finest level first. Only the first `depth` are in use.
+    levels: Vec<Level>,
+    depth: usize,
+    /// Whether the last level in use is the lowest. If not, the one below it has no samples.
+    has_lowest: bool,
+    wavelet: Option<Wavelet>,
+}
+
+/// Lines of sub-band samples on their way into the wavelet, shared by a thread's syntheses.
+#[derive(Default)]
+pub struct Inputs {
+    lines: Buffer,
+    zeros: Buffer,
+}
+
+impl Synthesis {
+    /// Readies it to give the lines of `window`, which must not be empty, as samples of type `T`.
+    pub fn start<T: Sample>(
+        &mut self,
+        tile: &DecodedTile,
+        component: &TileComponent,
+        mut window: Rect,
+        inputs: &mut Inputs,
+    ) -> Result<()> {
+        if self.wavelet.replace(T::WAVELET) != Some(T::WAVELET) {
+            // Spare lanes compute on old contents, and integers would be slow subnormal floats.
+            self.levels.clear();
+        }
+        let lanes = VECTOR / size_of::<T>();
+        let reach = T::WAVELET.reach();
+        let (mut rect, mut gain) = (component.rect, 1.0);
+        self.depth = 0;
+        self.has_lowest = false;
+        for resolution in (0..=component.levels()).rev() {
+            if window.is_empty() {
+                break;
+            }
+            if self.levels.len() == self.depth {
+                self.levels.push(Level::default());
+            }
+            let level = &mut self.levels[self.depth];
+            let support = if resolution == 0 {
+                window
+            } else {
+                T::WAVELET.support(window)
+            };
+            let first_band =
+                component.bands.start + (3 * usize::from(resolution)).saturating_sub(2);
+            for (index, orientation) in Orientation::of_resolution(resolution).iter().enumerate() {
+                let band = &tile.plan.bands[first_band + index];
+                let scale = match orientation {
+                    Orientation::HH => 1.0 / (K * K),
+                    _ => 1.0,
+                };
+                level.bands[index] = BandWindow {
+                    band: first_band + index,
+                    samples: support.intersect(band.rect),
+                    step: (band.step.unwrap_or(1.0) * gain * scale) as f32,
+                };
+            }
+            level.window = window;
+            if resolution == 0 {
+                self.has_lowest = true;
+                level.columns = Axis::plain(window.columns(), MARGIN);
+                level.rows = Axis::plain(window.rows(), 0);
+                level.stride = (level.columns.inputs + MARGIN as usize).next_multiple_of(lanes);
+            } else {
+                level.columns = Axis::new(rect.columns(), window.columns(), reach);
+                level.rows = Axis::new(rect.rows(), window.rows(), reach);
+                rect = rect.band(Orientation::LL);
+                window = support.intersect(rect);
+                gain *= K * K;
+                level.mirrors = [
+                    level
+                        .columns
+                        .mirror(false, level.bands[1].samples.columns()),
+                    level.columns.mirror(true, level.bands[0].samples.columns()),
+                ];
+                let padded = level.columns.inputs.next_multiple_of(lanes);
+                level.stride = 2 * padded + lanes;
+                level
+                    .history
+                    .reserve::<T>(2 * padded * 2 * reach as usize)?;
+                inputs.lines.reserve::<T>(2 * STEPS * (padded + 16))?;
+                inputs.zeros.reserve::<T>(padded)?;
+            }
+            // The level above may go back a few lines, to mirror them.
+            let lines = if self.depth == 0 { BATCH } else { 2 * BATCH };
+            level.line_mask = lines - 1;
+            level.lines_made = 0;
+            level.lines.reserve::<T>(lines * level.stride + 4 * lanes)?;
+            self.depth += 1;
+        }
+        Ok(())
+    }
+
+    /// The window's part of a row, and at least four vectors more. Rows must not go backwards.
+    #[inline(always)]
+    pub fn line<S: Simd, T: Sample>(
+        &mut self,
+        simd: S,
+        tile: &DecodedTile,
+        inputs: &mut Inputs,
+        y: u32,
+    ) -> &[T] {
+        while !self.levels[0].has_made(y) {
+            make_batch::<S, T>(
+                simd,
+                &mut self.levels[..self.depth],
+                self.has_lowest,
+                tile,
+                inputs,
+            );
+        }
+        let level = &self.levels[0];
+        &level.lines.get()[level.place(level.window.x0.into(), y)..]
+    }
+}
+
+/// Makes the next lines of the first of `levels`.
+#[inline(never)]
+#[simd]
+fn make_batch<S: Simd, T: Sample>(
+    simd: S,
+    levels: &mut [Level],
+    has_lowest: bool,
+    tile: &DecodedTile,
+    inputs: &mut Inputs,
+) {
+    let (level, below) = levels
+        .split_first_mut()
+        .expect("a level is asked only if it exists");
+    let done = level.lines_made;
+    level.lines_made += BATCH;
+    let stride = level.stride;
+    let lines =
+        &mut level.lines.get_mut::<T>()[(done & level.line_mask) * stride..][..BATCH * stride];
+    if below.is_empty() && has_lowest {
+        let rows: [u32; BATCH] =
+            std::array::from_fn(|line| level.window.y0.wrapping_add((done + line) as u32));
+        let rows = &rows[..BATCH.min(level.rows.inputs - done)];
+        if !read_band(
+            simd,
+            &level.bands[0],
+            tile,
+            rows,
+            &mut lines[MARGIN as usize..],
+            stride,
+        ) {
+            lines.fill(T::default());
+        }
+        return;
+    }
+
+    let steps = STEPS.min(level.rows.inputs - done / 2);
+    let [hl, lh, hh] = &level.bands;
+    let rows = |high, band: &BandWindow| -> [u32; STEPS] {
+        std::array::from_fn(|step| {
+            level
+                .rows
+                .source(done / 2 + step, high, band.samples.rows())
+        })
+    };
+    let (low_rows, high_rows) = (&rows(false, hl)[..steps], &rows(true, lh)[..steps]);
+    if let Some(&last) = low_rows.iter().max() {
+        while below.first().is_some_and(|ll| !ll.has_made(last)) {
+            make_batch::<S, T>(simd, below, has_lowest, tile, inputs);
+        }
+    }
+
+    let width = level.columns.inputs.next_multiple_of(T::Vector::<S>::LEN);
+    let pitch = width + 16;
+    let (low_lines, high_lines) = inputs.lines.get_mut::<T>().split_at_mut(STEPS * pitch);
+    let zeros = inputs.zeros.get::<T>();
+    let read = |band: &BandWindow, rows: &[u32], mirror: &Mirror, lines: &mut [T]| {
+        let offset = (i64::from(band.samples.x0) - level.columns.first_input) as usize;
+        let coded = read_band(
+            simd,
+            band,
+            tile,
+            rows,
+            &mut lines[offset.min(pitch)..],
+            pitch,
+        );
+        if coded {
+            lines
+                .chunks_exact_mut(pitch)
+                .take(steps)
+                .for_each(|line| mirror.apply(line));
+        }
+        coded
+    };
+    let [low_mirror, high_mirror] = &level.mirrors;
+
+    let has_hl = read(hl, low_rows, high_mirror, high_lines);
+    for (step, &y) in low_rows.iter().enumerate() {
+        let low = below.first_mut().map_or(zeros, |ll| {
+            let start = ll.place(level.columns.first_input, y);
+            let line = &mut ll.lines.get_mut()[start..];
+            low_mirror.apply(line);
+            line
+        });
+        let high = if has_hl {
+            &high_lines[step * pitch..]
+        } else {
+            zeros
+        };
+        horizontal(
+            simd,
+            low,
+            high,
+            &mut lines[2 * step * stride..][..2 * width],
+        );
+    }
+    let (has_lh, has_hh) = (
+        read(lh, high_rows, low_mirror, low_lines),
+        read(hh, high_rows, high_mirror, high_lines),
+    );
+    for step in 0..steps {
+        let out = &mut lines[(2 * step + 1) * stride..][..2 * width];
+        if has_lh || has_hh {
+            let low = if has_lh {
+                &low_lines[step * pitch..]
+            } else {
+                zeros
+            };
+            horizontal(
+                simd,
+                low,
+                if has_hh {
+                    &high_lines[step * pitch..]
+                } else {
+                    zeros
+                },
+                out,
+            );
+        } else {
+            out.fill(T::default());
+        }
+    }
+    let signals = 2 * T::WAVELET.reach() as usize;
+    vertical(
+        simd,
+        lines,
+        stride,
+        &mut level.history.get_mut()[..2 * width * signals],
+    );
+}
+
+#[inline(never)]
+#[simd]
+fn read_band<S: Simd, T: Sample>(
+    simd: S,
+    band: &BandWindow,
+    tile: &DecodedTile,
+    rows: &[u32],
+    out: &mut [T],
+    stride: usize,
+) -> bool {
+    band.read(simd, tile, rows, out, stride)
+}
