@@ -1,9 +1,13 @@
 //! The reusable decoder.
-#![allow(unused)]
 
 use std::{io, num::NonZeroUsize, sync::Arc};
 
-use crate::{DecodeOptions, Image, Isa, Picture, Report, Result};
+use wavelane_codestream::check_memory;
+use wavelane_cpu::{Destination, Engine, Job, Order};
+
+use crate::{
+    DecodeOptions, Error, Image, Isa, Layout, Picture, Report, Result, Samples, plan::Plan,
+};
 
 /// How a [`Decoder`] runs. None of it changes the result.
 #[derive(Clone, Debug, Default)]
@@ -49,18 +53,42 @@ pub struct Rows<'a> {
 }
 
 /// Decodes images. Keep one for many images: it reuses its threads and scratch memory.
-#[derive(Default)]
-pub struct Decoder {}
+pub struct Decoder {
+    engine: Engine,
+    /// Never a count above one, for which a pool has been made.
+    threads: Threads,
+}
+
+impl Default for Decoder {
+    fn default() -> Self {
+        Self {
+            engine: Engine::new(Isa::best()),
+            threads: Threads::Ambient,
+        }
+    }
+}
 
 impl Decoder {
     /// A decoder with chosen threads or instruction set. It fails only if threads cannot start.
     pub fn new(options: DecoderOptions) -> Result<Self> {
-        todo!()
+        let threads = match options.threads {
+            Threads::Count(count) if count.get() > 1 => {
+                let pool = rayon::ThreadPoolBuilder::new()
+                    .num_threads(count.get())
+                    .build();
+                Threads::Pool(Arc::new(pool.map_err(io::Error::other)?))
+            }
+            threads => threads,
+        };
+        Ok(Self {
+            engine: Engine::new(options.isa.unwrap_or_else(Isa::best)),
+            threads,
+        })
     }
 
     /// Decodes into a new picture.
     pub fn decode(&mut self, image: &Image, options: &DecodeOptions) -> Result<Picture> {
-        todo!()
+        self.decode_batch([(image, options)]).remove(0)
     }
 
     /// Decodes into the caller's buffers, one for each plane of [`Image::layout`].
@@ -72,7 +100,21 @@ impl Decoder {
         options: &DecodeOptions,
         buffers: &mut [Buffer],
     ) -> Result<Report> {
-        todo!()
+        let plan = Plan::new(image, options)?;
+        check_buffers(&plan.layout, buffers)?;
+        let buffers = buffers
+            .iter_mut()
+            .map(|buffer| (&mut *buffer.bytes, buffer.stride));
+        let job = job(
+            image,
+            options,
+            &plan,
+            Destination::Buffers(buffers.collect()),
+        );
+        Ok(report(
+            plan.warnings.clone(),
+            self.run(vec![job]).remove(0)?,
+        ))
     }
 
     /// Decodes a strip at a time, in memory that follows the width and not the area.
@@ -83,18 +125,152 @@ impl Decoder {
         &mut self,
         image: &Image,
         options: &DecodeOptions,
-        sink: impl FnMut(Rows) -> io::Result<()> + Send,
+        mut sink: impl FnMut(Rows) -> io::Result<()> + Send,
     ) -> Result<Report> {
-        todo!()
+        let plan = Plan::new(image, options)?;
+        let mut sink = |plane: usize, y, bytes: &[u8]| {
+            let count = (bytes.len() as u64 / plan.layout.planes[plane].row_bytes()) as u32;
+            sink(Rows {
+                plane,
+                y,
+                count,
+                bytes,
+            })
+        };
+        let job = job(image, options, &plan, Destination::Sink(&mut sink));
+        Ok(report(
+            plan.warnings.clone(),
+            self.run(vec![job]).remove(0)?,
+        ))
     }
 
     /// Decodes many images at once, which fills the vector lanes that one small image cannot.
     ///
-    /// The results are in the same order, and one failure does not affect the others.
+    /// The results are in the same order, and one failure does not affect the others. Each image
+    /// has its own memory limit.
     pub fn decode_batch<'i, 'a: 'i>(
         &mut self,
         images: impl IntoIterator<Item = (&'i Image<'a>, &'i DecodeOptions)>,
     ) -> Vec<Result<Picture>> {
-        todo!()
+        let images = Vec::from_iter(images);
+        let mut prepared = Vec::from_iter(
+            images
+                .iter()
+                .map(|(image, options)| allocate(image, options)),
+        );
+        let jobs = images
+            .iter()
+            .zip(&mut prepared)
+            .filter_map(|((image, options), prepared)| {
+                let (plan, planes) = prepared.as_mut().ok()?;
+                let strides = plan
+                    .layout
+                    .planes
+                    .iter()
+                    .map(|plane| plane.row_bytes() as usize);
+                let buffers = planes.iter_mut().map(Samples::as_bytes_mut).zip(strides);
+                Some(job(
+                    image,
+                    options,
+                    plan,
+                    Destination::Buffers(buffers.collect()),
+                ))
+            });
+        let mut outcomes = self.run(jobs.collect()).into_iter();
+        let pictures = prepared.into_iter().map(|prepared| {
+            let (
+                Plan {
+                    layout, warnings, ..
+                },
+                planes,
+            ) = prepared?;
+            let outcome = outcomes.next().expect("each prepared image was a job")?;
+            Ok(Picture {
+                layout,
+                planes,
+                report: report(warnings, outcome),
+            })
+        });
+        pictures.collect()
+    }
+
+    fn run(&mut self, jobs: Vec<Job>) -> Vec<Result<wavelane_codestream::Report>> {
+        let (engine, threads) = (&mut self.engine, &self.threads);
+        match threads {
+            Threads::Count(_) => engine.run(jobs, 1),
+            // A scope enters the pool once, and not for each step of the work.
+            Threads::Ambient => rayon::scope(|_| engine.run(jobs, rayon::current_num_threads())),
+            Threads::Pool(pool) => pool.install(|| engine.run(jobs, pool.current_num_threads())),
+        }
+    }
+}
+
+/// Plans a decode and makes its picture, which comes out of the memory limit.
+fn allocate(image: &Image, options: &DecodeOptions) -> Result<(Plan, Vec<Samples>)> {
+    let mut plan = Plan::new(image, options)?;
+    let bytes = plan
+        .layout
+        .planes
+        .iter()
+        .fold(0u64, |sum, plane| sum.saturating_add(plane.bytes()));
+    check_memory(bytes, options.memory_limit)?;
+    plan.request.memory_limit -= bytes;
+    let planes = plan
+        .layout
+        .planes
+        .iter()
+        .map(Samples::zeroed)
+        .collect::<Result<_>>()?;
+    Ok((plan, planes))
+}
+
+fn check_buffers(layout: &Layout, buffers: &[Buffer]) -> Result<()> {
+    let refuse = |why| Err(Error::Request(why));
+    if buffers.len() != layout.planes.len() {
+        let (expected, actual) = (layout.planes.len(), buffers.len());
+        return refuse(format!(
+            "expected a buffer for each plane, {expected} in all; got {actual}"
+        ));
+    }
+    for (index, (plane, buffer)) in layout.planes.iter().zip(buffers).enumerate() {
+        let (row, stride, length) = (plane.row_bytes(), buffer.stride as u64, buffer.bytes.len());
+        if plane.bytes() == 0 {
+            continue;
+        }
+        if stride < row {
+            return refuse(format!(
+                "plane {index} needs a stride of at least {row}; got {stride}"
+            ));
+        }
+        let needed = u128::from(stride) * u128::from(plane.height - 1) + u128::from(row);
+        if (length as u128) < needed {
+            return refuse(format!(
+                "plane {index} needs a buffer of {needed} bytes; got {length}"
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn job<'a>(
+    image: &'a Image,
+    options: &'a DecodeOptions,
+    plan: &'a Plan,
+    destination: Destination<'a>,
+) -> Job<'a> {
+    let order = Order {
+        codestream: &image.codestream,
+        request: plan.request.clone(),
+        planes: &plan.planes,
+        progress: options.progress.as_ref().map(|progress| &*progress.0 as _),
+    };
+    Job { order, destination }
+}
+
+fn report(mut warnings: Vec<String>, outcome: wavelane_codestream::Report) -> Report {
+    warnings.extend(outcome.warnings);
+    Report {
+        warnings,
+        missing: outcome.losses,
     }
 }

@@ -1,6 +1,8 @@
 //! What a file's headers say.
 
-use crate::{Alpha, ColorSpace, Container, Depth, Metadata};
+use wavelane_codestream::{BlockStyle, CellSize, Header, Progression, Wavelet};
+
+use crate::{Alpha, ColorSpace, Container, Depth, Image, Metadata};
 
 /// What a file's headers say.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,7 +18,8 @@ pub struct Info {
     /// The components of the codestream.
     pub components: Vec<ComponentInfo>,
     /// The colour space as stored. A file that states none is taken for grey if it has one or two
-    /// channels, and for RGB if it has three or four.
+    /// channels, and for RGB if it has three or four, unless it has a cinema profile (X'Y'Z') or
+    /// subsampled chroma (Y'CbCr).
     pub color: ColorSpace,
     /// The channel that holds opacity, after palette and channel order.
     pub alpha: Option<Alpha>,
@@ -81,4 +84,91 @@ pub enum BlockCoder {
     Ht,
     /// Either, block by block.
     Mixed,
+}
+
+impl Info {
+    pub(crate) fn new(image: &Image) -> Self {
+        let (header, boxes, color) = (
+            image.codestream.header(),
+            &image.boxes,
+            image.channels.color,
+        );
+        let components = header.components.iter().map(|component| {
+            let samples = header.image.subsample(component.dx, component.dy);
+            ComponentInfo {
+                width: samples.width(),
+                height: samples.height(),
+                depth: Depth {
+                    bits: component.depth,
+                    signed: component.signed,
+                },
+                subsampling: (component.dx, component.dy),
+            }
+        });
+        Self {
+            container: boxes.container,
+            width: header.image.width(),
+            height: header.image.height(),
+            offset: (header.image.x0, header.image.y0),
+            components: components.collect(),
+            color,
+            alpha: image.channels.ordered(color).1,
+            palette_entries: boxes.palette.first().map(|column| column.values.len()),
+            coding: Coding::new(header),
+            metadata: boxes.metadata.clone(),
+            warnings: boxes.warnings.clone(),
+        }
+    }
+}
+
+impl Coding {
+    fn new(header: &Header) -> Self {
+        let (tile, first) = (header.tile_style(), header.component_style(0));
+        let style = first.block_style;
+        let switches = [
+            (BlockStyle::BYPASS, "bypass"),
+            (BlockStyle::RESET, "reset"),
+            (BlockStyle::TERMINATE, "terminate"),
+            (BlockStyle::CAUSAL, "causal"),
+            (BlockStyle::PREDICTABLE, "predictable"),
+            (BlockStyle::SEGMENTATION, "segmentation"),
+        ];
+        let size = |cell: &CellSize| (1 << cell.x, 1 << cell.y);
+        Self {
+            profile: header.profile,
+            block_coder: match (style.has(BlockStyle::HT), style.has(BlockStyle::MIXED)) {
+                (false, _) => BlockCoder::Classic,
+                (true, false) => BlockCoder::Ht,
+                (true, true) => BlockCoder::Mixed,
+            },
+            reversible: first.wavelet == Wavelet::Reversible,
+            component_transform: tile.component_transform,
+            levels: levels(header, 0..header.components.len() as u16),
+            layers: tile.layers,
+            progression: match tile.progression {
+                Progression::LRCP => "LRCP",
+                Progression::RLCP => "RLCP",
+                Progression::RPCL => "RPCL",
+                Progression::PCRL => "PCRL",
+                Progression::CPRL => "CPRL",
+            },
+            tile_size: header.tile_size,
+            tiles: (header.tiles().width(), header.tiles().height()),
+            block_size: size(&first.block_size),
+            block_styles: switches
+                .iter()
+                .filter(|s| style.has(s.0))
+                .map(|s| s.1)
+                .collect(),
+            precinct_sizes: first.precincts.iter().map(size).collect(),
+        }
+    }
+}
+
+/// The fewest wavelet levels of these components.
+pub(crate) fn levels(header: &Header, components: impl Iterator<Item = u16>) -> u8 {
+    components
+        .map(|index| header.component_style(index).levels)
+        .min()
+        .unwrap_or(0)
 }

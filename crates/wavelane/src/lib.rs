@@ -20,15 +20,21 @@
 
 #![forbid(unsafe_code)]
 
+mod channels;
 mod decoder;
+#[cfg(feature = "image")]
+mod hooks;
 mod image;
 mod info;
 mod layout;
 mod options;
 mod picture;
+mod plan;
 
 pub use crate::image::Image;
 pub use decoder::{Buffer, Decoder, DecoderOptions, Rows, Threads};
+#[cfg(feature = "image")]
+pub use hooks::{ImageDecoder, register_image_hooks};
 pub use info::{BlockCoder, Coding, ComponentInfo, Info};
 pub use layout::{Layout, Plane};
 pub use options::{DecodeOptions, Progress, Region};

@@ -20,7 +20,8 @@ pub struct DecodeOptions {
     /// How many quality layers to use, if not all.
     pub layers: Option<u16>,
     /// The codestream components to return, in this order, with no palette or channel order
-    /// applied. Their colour space is unknown unless `assume_color` gives it.
+    /// applied. Unless they are just the image's own channels, their colour space is unknown or
+    /// what `assume_color` says.
     pub components: Option<Vec<u16>>,
     /// One plane for each component, at its own size and depth, with no palette, channel order or
     /// colour conversion. The component transform (RCT or ICT) is still undone.
@@ -74,7 +75,6 @@ pub struct Region {
 
 /// A callback that follows a decode and can cancel it.
 #[derive(Clone)]
-#[allow(dead_code)]
 pub struct Progress(pub(crate) Arc<dyn Fn(f64) -> ControlFlow<()> + Send + Sync>);
 
 impl Progress {

@@ -1,6 +1,8 @@
 //! The result of a decode.
 
-use crate::Layout;
+use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
+
+use crate::{Error, Layout, Plane, Result, SampleType};
 
 /// Decoded pixels, in memory.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,11 +32,41 @@ impl Samples {
     pub fn as_bytes(&self) -> &[u8] {
         match self {
             Self::U8(samples) => samples,
-            Self::I8(samples) => bytemuck::cast_slice(samples),
-            Self::U16(samples) => bytemuck::cast_slice(samples),
-            Self::I16(samples) => bytemuck::cast_slice(samples),
-            Self::U32(samples) => bytemuck::cast_slice(samples),
-            Self::I32(samples) => bytemuck::cast_slice(samples),
+            Self::I8(samples) => cast_slice(samples),
+            Self::U16(samples) => cast_slice(samples),
+            Self::I16(samples) => cast_slice(samples),
+            Self::U32(samples) => cast_slice(samples),
+            Self::I32(samples) => cast_slice(samples),
+        }
+    }
+
+    pub(crate) fn as_bytes_mut(&mut self) -> &mut [u8] {
+        match self {
+            Self::U8(samples) => samples,
+            Self::I8(samples) => cast_slice_mut(samples),
+            Self::U16(samples) => cast_slice_mut(samples),
+            Self::I16(samples) => cast_slice_mut(samples),
+            Self::U32(samples) => cast_slice_mut(samples),
+            Self::I32(samples) => cast_slice_mut(samples),
+        }
+    }
+
+    /// Zeros from the system, whose pages are first touched by the threads that fill them.
+    pub(crate) fn zeroed(plane: &Plane) -> Result<Self> {
+        fn zeros<T: Zeroable>(bytes: u64) -> Result<Vec<T>> {
+            let count = usize::try_from(bytes / size_of::<T>() as u64).unwrap_or(usize::MAX);
+            bytemuck::try_zeroed_vec(count).map_err(|()| {
+                Error::Limit(format!("the system cannot give {bytes} bytes of memory"))
+            })
+        }
+        let bytes = plane.bytes();
+        match plane.sample {
+            SampleType::U8 => zeros(bytes).map(Self::U8),
+            SampleType::I8 => zeros(bytes).map(Self::I8),
+            SampleType::U16 => zeros(bytes).map(Self::U16),
+            SampleType::I16 => zeros(bytes).map(Self::I16),
+            SampleType::U32 => zeros(bytes).map(Self::U32),
+            SampleType::I32 => zeros(bytes).map(Self::I32),
         }
     }
 }
