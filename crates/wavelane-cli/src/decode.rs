@@ -1,0 +1,257 @@
+//! `wavelane decode`.
+
+use std::{mem, ops::ControlFlow, path::Path, sync::Arc};
+
+use rayon::prelude::*;
+use wavelane::{DecodeOptions, Decoder, Error, Image, Layout, Picture, Progress, Report, Rows};
+
+use crate::{
+    args::{self, Device, Shared},
+    console::{Bar, Console},
+    failure::{Failure, Result},
+    input::{self, Input},
+    interrupt,
+    output::Outputs,
+    pattern,
+    write::{FileType, Writer},
+};
+
+/// An image of up to this many bytes cannot fill the vector lanes or the threads by itself.
+const SMALL_IMAGE: u64 = 2 << 20;
+/// How many bytes of small images to decode together, for each thread.
+const BATCH_BYTES: u64 = 8 << 20;
+/// Each image of a batch holds a file open, and some systems allow only 256.
+const BATCH_IMAGES: usize = 64;
+
+pub fn run(args: &args::Decode, shared: &Shared, console: &mut Console) -> Result<()> {
+    let is_pattern = pattern::is_pattern(&args.output);
+    if !is_pattern && (args.inputs.len() > 1 || input::is_folder(&args.inputs[0])) {
+        return Err(Failure::wrong_call(
+            "with several inputs or a folder, the output is a pattern such as 'out/{stem}.png'",
+        ));
+    }
+    let file_type = FileType::of(&args.output)?;
+    if shared.device == Device::Gpu {
+        return Err(Failure::of(
+            "--device gpu",
+            "this build has no GPU back end",
+        ));
+    }
+    let inputs = input::expand(&args.inputs, console)?;
+    let paths = pattern::outputs(&args.output, &inputs)?;
+
+    interrupt::install();
+    // The decoder and the compressors share this pool, and this thread is one of its members.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(shared.threads.map_or(0, usize::from));
+    pool.use_current_thread()
+        .build_global()
+        .map_err(|error| Failure::of("--threads", error))?;
+
+    let mut run = Run {
+        file_type,
+        options: args.options(shared),
+        outputs: Outputs::new(&inputs, shared.force, is_pattern),
+        decoder: Decoder::default(),
+        bar: console.start_bar(inputs.len()),
+        console,
+        done: 0,
+        failed: 0,
+    };
+    run.all(inputs.iter().zip(paths.iter().map(AsRef::as_ref)));
+    match run.failed {
+        failed @ 1.. if inputs.len() > 1 => Err(Failure::File(format!(
+            "{failed} of {} files failed",
+            inputs.len()
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// One input that is open, and whose output has passed every check that needs no pixels.
+struct Job<'a> {
+    input: &'a Input,
+    path: &'a Path,
+    image: Image<'static>,
+    options: DecodeOptions,
+    layout: Layout,
+}
+
+impl Job<'_> {
+    fn bytes(&self) -> u64 {
+        self.layout
+            .planes
+            .iter()
+            .fold(0, |sum, plane| sum.saturating_add(plane.bytes()))
+    }
+
+    fn input_failure(&self, error: Error) -> Failure {
+        let advice = match error {
+            Error::Truncated(_) | Error::Damaged(_) if !self.options.partial => {
+                " (--partial decodes what is there)"
+            }
+            Error::Limit(_) => " (see --memory-limit)",
+            _ => "",
+        };
+        Failure::of(self.input, format!("{error}{advice}"))
+    }
+}
+
+struct Run<'a> {
+    file_type: FileType,
+    options: DecodeOptions,
+    outputs: Outputs<'a>,
+    decoder: Decoder,
+    console: &'a mut Console,
+    bar: Option<Arc<Bar>>,
+    done: usize,
+    failed: usize,
+}
+
+impl<'a> Run<'a> {
+    /// Streams large images one by one, and gathers small ones into batches.
+    fn all(&mut self, files: impl Iterator<Item = (&'a Input, &'a Path)>) {
+        let threads = rayon::current_num_threads() as u64;
+        let budget = (BATCH_BYTES * threads).min(self.options.memory_limit / 8);
+        let mut batch = Vec::new();
+        for (input, path) in files {
+            match self.open(input, path) {
+                Err(failure) => self.record(input, Err(failure)),
+                Ok(job) if job.bytes() > SMALL_IMAGE.min(budget) => self.stream(job),
+                Ok(job) => batch.push(job),
+            }
+            if batch.len() == BATCH_IMAGES || batch.iter().map(Job::bytes).sum::<u64>() > budget {
+                self.batch(mem::take(&mut batch));
+            }
+        }
+        self.batch(batch);
+    }
+
+    fn open(&self, input: &'a Input, path: &'a Path) -> Result<Job<'a>> {
+        let image = input.open()?;
+        let layout_for = |options: &_| image.layout(options).map_err(|e| Failure::of(input, e));
+        let mut options = self.options.clone();
+        let mut layout = layout_for(&options)?;
+        if self.file_type.needs_interleaving(&layout) {
+            // Naming the components interleaves them, and also leaves their values as coded.
+            options
+                .components
+                .get_or_insert_with(|| (0..layout.planes.len() as u16).collect());
+            options.components_as_coded = false;
+            options.assume_color = None;
+            layout = layout_for(&options)?;
+        }
+        self.file_type
+            .check(&layout)
+            .map_err(|refusal| Failure::of(input, refusal))?;
+        for path in self.file_type.paths(path, &layout) {
+            self.outputs
+                .check(&path)
+                .map_err(|error| Failure::on_output(&path, error))?;
+        }
+        Ok(Job {
+            input,
+            path,
+            image,
+            options,
+            layout,
+        })
+    }
+
+    fn stream(&mut self, mut job: Job) {
+        let (bar, done) = (self.bar.clone(), self.done as f64);
+        job.options.progress = Some(Progress::new(move |fraction| {
+            if let Some(bar) = &bar {
+                bar.set(done + fraction);
+            }
+            if interrupt::requested() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        }));
+        let decoder = &mut self.decoder;
+        let result = write(&job, self.file_type, &self.outputs, |writer| {
+            let mut output_failed = false;
+            let sink = |rows: Rows| writer.write(rows).inspect_err(|_| output_failed = true);
+            decoder
+                .decode_rows(&job.image, &job.options, sink)
+                .map_err(|error| match error {
+                    Error::Io(error) if output_failed => Failure::on_output(job.path, error),
+                    error => job.input_failure(error),
+                })
+        });
+        self.record(job.input, result);
+    }
+
+    fn batch(&mut self, jobs: Vec<Job>) {
+        if jobs.len() < 2 {
+            return jobs.into_iter().for_each(|job| self.stream(job));
+        }
+        let pictures = self
+            .decoder
+            .decode_batch(jobs.iter().map(|job| (&job.image, &job.options)));
+        let (file_type, outputs) = (self.file_type, &self.outputs);
+        let save = |(job, picture): (&Job, wavelane::Result<Picture>)| {
+            let picture = picture.map_err(|error| job.input_failure(error))?;
+            write(job, file_type, outputs, |writer| {
+                for (plane, samples) in picture.planes.iter().enumerate() {
+                    let count = job.layout.planes[plane].height;
+                    let rows = Rows {
+                        plane,
+                        y: 0,
+                        count,
+                        bytes: samples.as_bytes(),
+                    };
+                    writer
+                        .write(rows)
+                        .map_err(|error| Failure::on_output(job.path, error))?;
+                }
+                Ok(picture.report)
+            })
+        };
+        let results: Vec<_> = jobs.par_iter().zip(pictures).map(save).collect();
+        for (job, result) in jobs.iter().zip(results) {
+            self.record(job.input, result);
+        }
+    }
+
+    fn record(&mut self, input: &Input, result: Result<Report>) {
+        match result {
+            Ok(Report { warnings, missing }) => {
+                if !warnings.is_empty() {
+                    self.console.warn(input, &warnings.join("; "));
+                }
+                if !missing.is_empty() {
+                    self.console
+                        .warn(input, &format!("partial picture: {}", missing.join("; ")));
+                }
+            }
+            Err(failure) => {
+                self.console.fail(&failure);
+                self.failed += 1;
+            }
+        }
+        self.done += 1;
+        if let Some(bar) = &self.bar {
+            bar.set(self.done as f64);
+        }
+    }
+}
+
+/// Opens a job's output, lets `fill` give it every row, and puts it in place.
+fn write(
+    job: &Job,
+    file_type: FileType,
+    outputs: &Outputs,
+    fill: impl FnOnce(&mut dyn Writer) -> Result<Report>,
+) -> Result<Report> {
+    let failure = |error| Failure::on_output(job.path, error);
+    let mut warnings = Vec::new();
+    let mut writer = file_type
+        .create(job.path, &job.layout, outputs, &mut warnings)
+        .map_err(failure)?;
+    let mut report = fill(&mut *writer)?;
+    writer.finish().map_err(failure)?;
+    report.warnings.append(&mut warnings);
+    Ok(report)
+}

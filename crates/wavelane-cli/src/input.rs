@@ -1,0 +1,138 @@
+//! Finding and opening inputs.
+
+use std::{
+    fmt,
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use tempfile::SpooledData;
+use wavelane::Image;
+
+use crate::{
+    console::Console,
+    failure::{Failure, Result, is_dash},
+};
+
+const EXTENSIONS: [&str; 8] = ["jp2", "jpx", "jpf", "jph", "j2k", "j2c", "jpc", "jhc"];
+/// The JP2 signature box (I.5.1), and the markers SOC and SIZ.
+const SIGNATURES: [&[u8]; 2] = [b"\0\0\0\x0cjP  \r\n\x87\n", b"\xff\x4f\xff\x51"];
+/// More of a pipe than this waits in a nameless temporary file.
+const PIPE_BYTES_IN_MEMORY: usize = 8 << 20;
+
+/// A file, or `-` for standard input.
+pub struct Input(pub PathBuf);
+
+impl Input {
+    pub fn open(&self) -> Result<Image<'static>> {
+        let open = || {
+            if is_dash(&self.0) {
+                return open_pipe(io::stdin().lock());
+            }
+            let file = File::open(&self.0)?;
+            if file.metadata()?.is_file() {
+                Image::from_source(file)
+            } else {
+                open_pipe(file)
+            }
+        };
+        open().map_err(|error| Failure::of(self, error))
+    }
+}
+
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if is_dash(&self.0) {
+            f.write_str("standard input")
+        } else {
+            self.0.display().fmt(f)
+        }
+    }
+}
+
+/// Replaces each folder with its JPEG 2000 files. A folder that fails is reported and left out.
+pub fn expand(paths: &[PathBuf], console: &mut Console) -> Result<Vec<Input>> {
+    if paths.iter().filter(|path| is_dash(path)).count() > 1 {
+        return Err(Failure::wrong_call("standard input can be read only once"));
+    }
+    let mut inputs = Vec::new();
+    for path in paths {
+        if !is_folder(path) {
+            inputs.push(Input(path.clone()));
+            continue;
+        }
+        match list(path) {
+            Ok(files) => inputs.extend(files.into_iter().map(Input)),
+            Err(error) => console.fail(&Failure::of(path.display(), error)),
+        }
+    }
+    Ok(inputs)
+}
+
+pub fn is_folder(path: &Path) -> bool {
+    !is_dash(path) && path.is_dir()
+}
+
+fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if belongs_in_batch(&path) {
+            files.push(path);
+        }
+    }
+    if files.is_empty() {
+        return Err(io::Error::other(
+            "no JPEG 2000 files here (subfolders are not searched)",
+        ));
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// A file named as JPEG 2000 counts whatever it holds, so that a ruined one is reported. The
+/// exception is the `._` twin that macOS writes beside each file.
+fn belongs_in_batch(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    let named = EXTENSIONS
+        .iter()
+        .any(|known| extension.eq_ignore_ascii_case(known))
+        && !name.starts_with(b"._");
+    let signed = || {
+        File::open(path)
+            .and_then(read_start)
+            .is_ok_and(|start| has_signature(&start))
+    };
+    fs::metadata(path).map_or(named, |metadata| metadata.is_file() && (named || signed()))
+}
+
+fn read_start(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    reader
+        .take(SIGNATURES[0].len() as u64)
+        .read_to_end(&mut start)?;
+    Ok(start)
+}
+
+fn has_signature(start: &[u8]) -> bool {
+    SIGNATURES
+        .iter()
+        .any(|signature| start.starts_with(signature))
+}
+
+/// Decoding jumps about in its input, so a pipe is first read to its end.
+fn open_pipe(mut pipe: impl Read) -> wavelane::Result<Image<'static>> {
+    let start = read_start(&mut pipe)?;
+    if !has_signature(&start) {
+        // The library names the fault, and an endless stream does not fill the disk.
+        return Image::from_source(start);
+    }
+    let mut copy = tempfile::spooled_tempfile(PIPE_BYTES_IN_MEMORY);
+    io::copy(&mut start.chain(pipe), &mut copy)?;
+    match copy.into_inner() {
+        SpooledData::InMemory(bytes) => Image::from_source(bytes.into_inner()),
+        SpooledData::OnDisk(file) => Image::from_source(file),
+    }
+}

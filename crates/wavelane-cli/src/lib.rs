@@ -1,1 +1,0 @@
-//! The wavelane command: a fast, memory-safe JPEG 2000 codec.

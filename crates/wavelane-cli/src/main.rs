@@ -1,0 +1,71 @@
+//! The `wavelane` command.
+
+mod args;
+mod console;
+mod decode;
+mod failure;
+mod info;
+mod input;
+mod interrupt;
+mod output;
+mod pattern;
+mod write;
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use clap::{CommandFactory, Parser};
+use wavelane::Isa;
+
+use crate::{
+    args::{Cli, Command},
+    console::Console,
+    failure::{Failure, Result},
+};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let mut console = Console::new(cli.shared.quiet);
+    if let Err(failure) = run(&cli, &mut console) {
+        console.fail(&failure);
+    }
+    console.finish()
+}
+
+fn run(cli: &Cli, console: &mut Console) -> Result<()> {
+    Isa::from_env().map_err(Failure::wrong_call)?;
+    match &cli.command {
+        Command::Decode(args) => decode::run(args, &cli.shared, console),
+        Command::Info(args) => info::run(args, console),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "wavelane", &mut script);
+            output::print(&script)
+        }
+        Command::Man => output::print(&man_page().map_err(Failure::on_stdout)?),
+    }
+}
+
+/// One page for the whole command, with a section for each subcommand's options.
+fn man_page() -> io::Result<Vec<u8>> {
+    let mut page = Vec::new();
+    let man = clap_mangen::Man::new(Cli::command());
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    man.render_synopsis_section(&mut page)?;
+    man.render_description_section(&mut page)?;
+    man.render_options_section(&mut page)?;
+    for command in Cli::command().get_subcommands() {
+        let heading = format!(".SH \"WAVELANE {}\"", command.get_name().to_uppercase());
+        let man = clap_mangen::Man::new(command.clone().disable_help_flag(true));
+        let mut section = Vec::new();
+        man.render_description_section(&mut section)?;
+        man.render_options_section(&mut section)?;
+        let section = String::from_utf8_lossy(&section).replace(".SH DESCRIPTION", &heading);
+        page.write_all(section.replace(".SH OPTIONS\n", "").as_bytes())?;
+    }
+    man.render_extra_section(&mut page)?;
+    Ok(page)
+}

@@ -1,0 +1,245 @@
+//! The file types that pixels are written to. All take them a few rows at a time.
+
+mod deflate;
+mod exif;
+mod geotiff;
+mod ifd;
+mod pieces;
+mod plain;
+mod png;
+mod pnm;
+mod samples;
+mod tiff;
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use wavelane::{ColorSpace, Layout, Metadata, Resolution, Rows};
+
+use crate::{
+    failure::{Failure, Result},
+    output::{self, Outputs},
+};
+
+/// A file being written.
+pub trait Writer: Send {
+    /// Takes the next rows of a plane.
+    fn write(&mut self, rows: Rows) -> io::Result<()>;
+
+    /// Completes the file and puts it in place.
+    fn finish(self: Box<Self>) -> io::Result<()>;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FileType {
+    Png,
+    Tiff,
+    Pgm,
+    Ppm,
+    Pam,
+    /// The first of PGM, PPM and PAM that fits.
+    Pnm,
+    Pgx,
+    Npy,
+    Raw,
+}
+
+impl FileType {
+    const EXTENSIONS: [(&str, Self); 10] = [
+        ("png", Self::Png),
+        ("tif", Self::Tiff),
+        ("tiff", Self::Tiff),
+        ("pgm", Self::Pgm),
+        ("ppm", Self::Ppm),
+        ("pam", Self::Pam),
+        ("pnm", Self::Pnm),
+        ("pgx", Self::Pgx),
+        ("npy", Self::Npy),
+        ("raw", Self::Raw),
+    ];
+
+    /// The type that an output's name asks for. A pipe or device with no extension takes PNM.
+    pub fn of(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default();
+        match Self::EXTENSIONS
+            .iter()
+            .find(|(name, _)| extension.eq_ignore_ascii_case(name))
+        {
+            Some(&(_, file_type)) => Ok(file_type),
+            None if extension.is_empty() && output::is_stream(path) => Ok(Self::Pnm),
+            None if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
+                let (path, pattern) = (path.display(), path.join("{stem}.png"));
+                let pattern = pattern.display();
+                Err(Failure::wrong_call(format!(
+                    "{path}: is a folder; use a pattern such as '{pattern}'"
+                )))
+            }
+            None => Err(Failure::wrong_call(format!(
+                "{}: the extension picks the file type; expected one of {}",
+                path.display(),
+                Self::EXTENSIONS.map(|(name, _)| name).join(", ")
+            ))),
+        }
+    }
+
+    /// Whether this type could hold the planes of `layout`, but only as one.
+    pub fn needs_interleaving(self, layout: &Layout) -> bool {
+        let grid = |plane: &wavelane::Plane| (plane.width, plane.height, plane.scale);
+        !self.holds_planes()
+            && layout.planes.len() > 1
+            && layout
+                .planes
+                .iter()
+                .all(|plane| grid(plane) == grid(&layout.planes[0]))
+    }
+
+    fn holds_planes(self) -> bool {
+        matches!(self, Self::Pgx | Self::Raw)
+    }
+
+    /// Refuses what this type cannot hold, and names one that can.
+    pub fn check(self, layout: &Layout) -> Result<(), String> {
+        if self.holds_planes() {
+            return Ok(());
+        }
+        let [plane] = &layout.planes[..] else {
+            return Err(
+                "the components differ in size; write .pgx or .raw, which can hold that".into(),
+            );
+        };
+        if plane.bytes() == 0 {
+            return Err("the region holds no pixel at this reduction".into());
+        }
+        let channels = plane.channels();
+        let meaning = Meaning::of(layout);
+        let color_channels = meaning.color.channels().unwrap_or(channels);
+        let is_plain = color_channels == channels;
+        let refuse = |what: &str, fits: &str| {
+            let name = Self::EXTENSIONS
+                .iter()
+                .find(|entry| entry.1 == self)
+                .map(|entry| entry.0);
+            let name = name.unwrap_or_default();
+            Err(format!(
+                ".{name} cannot hold {what}; write {fits}, or convert with --format"
+            ))
+        };
+        match self {
+            Self::Tiff | Self::Npy => Ok(()),
+            _ if plane.sample.is_signed() => refuse("signed samples", ".tif or .npy"),
+            _ if plane.sample.bytes() > 2 => refuse("more than 16 bits", ".tif or .npy"),
+            _ if meaning.premultiplied => refuse("premultiplied alpha", ".tif"),
+            Self::Pam | Self::Pnm => Ok(()),
+            _ if channels > color_channels + 1 || meaning.color == ColorSpace::Unknown => {
+                refuse(&format!("{channels} channels"), ".tif or .npy")
+            }
+            _ if !meaning.is_gray() && !meaning.is_rgb() => {
+                refuse(&format!("{} colour", meaning.color), ".tif")
+            }
+            Self::Pgm | Self::Ppm if meaning.has_alpha => refuse("alpha", ".png or .pam"),
+            Self::Pgm | Self::Ppm if !is_plain => {
+                refuse(&format!("{channels} channels"), ".pam or .tif")
+            }
+            Self::Pgm if meaning.is_rgb() => Err(".pgm cannot hold colour; write .ppm".into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The files that writing `layout` to `path` makes.
+    pub fn paths(self, path: &Path, layout: &Layout) -> Vec<PathBuf> {
+        if self != Self::Pgx {
+            return vec![path.into()];
+        }
+        let channels = layout.planes.iter().map(wavelane::Plane::channels).sum();
+        let numbered = |channel: usize| {
+            let mut name = path.file_stem().unwrap_or_default().to_owned();
+            name.push(format!("_{channel}."));
+            name.push(path.extension().unwrap_or_default());
+            path.with_file_name(name)
+        };
+        (0..channels).map(numbered).collect()
+    }
+
+    /// Starts a file for a layout that has passed [`Self::check`].
+    pub fn create(
+        self,
+        path: &Path,
+        layout: &Layout,
+        outputs: &Outputs,
+        warnings: &mut Vec<String>,
+    ) -> io::Result<Box<dyn Writer>> {
+        use ColorSpace::{CinemaXyz, ESrgb, Romm};
+        let is_picture = !matches!(self, Self::Pgx | Self::Npy | Self::Raw);
+        if is_picture
+            && matches!(layout.color, CinemaXyz | ESrgb | Romm)
+            && layout.metadata.icc.is_none()
+        {
+            let color = layout.color;
+            warnings.push(format!(
+                "viewers will take the {color} samples for sRGB (--format converts them)"
+            ));
+        }
+        let output = || outputs.create(path);
+        Ok(match self {
+            Self::Png => Box::new(png::Png::new(output()?, layout, warnings)?),
+            Self::Tiff => Box::new(tiff::Tiff::new(output()?, layout, warnings)?),
+            Self::Pgm | Self::Ppm | Self::Pam | Self::Pnm => {
+                Box::new(pnm::create(output()?, layout, self)?)
+            }
+            Self::Npy => Box::new(plain::npy(output()?, &layout.planes[0])?),
+            Self::Raw => Box::new(plain::Raw::new(output()?, layout)?),
+            Self::Pgx => {
+                let paths = self.paths(path, layout);
+                Box::new(plain::Pgx::new(
+                    paths.iter().map(|path| outputs.create(path)),
+                    layout,
+                )?)
+            }
+        })
+    }
+}
+
+/// What the channels of a one-plane layout are to be called in a picture file.
+#[derive(Clone, Copy)]
+struct Meaning {
+    color: ColorSpace,
+    /// Whether the channel after the colour channels is alpha.
+    has_alpha: bool,
+    premultiplied: bool,
+}
+
+impl Meaning {
+    fn of(layout: &Layout) -> Self {
+        // Chosen components, such as bands 3, 2 and 1, make a picture.
+        let color = match (layout.color, layout.planes[0].channels()) {
+            (ColorSpace::Unknown, 1 | 2) => ColorSpace::Gray,
+            (ColorSpace::Unknown, 3 | 4) => ColorSpace::Rgb,
+            (color, _) => color,
+        };
+        let alpha = layout
+            .alpha
+            .filter(|alpha| Some(alpha.channel) == color.channels());
+        let premultiplied = alpha.is_some_and(|alpha| alpha.premultiplied);
+        Self {
+            color,
+            has_alpha: alpha.is_some(),
+            premultiplied,
+        }
+    }
+
+    fn is_gray(self) -> bool {
+        matches!(self.color, ColorSpace::Gray | ColorSpace::InvertedGray)
+    }
+
+    fn is_rgb(self) -> bool {
+        use ColorSpace::{CinemaXyz, ESrgb, Rgb, Romm};
+        matches!(self.color, Rgb | ESrgb | Romm | CinemaXyz)
+    }
+}
+
+/// The one resolution that other file types have room for. They mean the original's real size.
+fn resolution(metadata: &Metadata) -> Option<Resolution> {
+    metadata.capture_resolution.or(metadata.display_resolution)
+}
