@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 
-use crate::classic;
 use crate::geometry::{Orientation, Plane, Rect};
-use crate::options::Style;
+use crate::options::{BlockCoder, BlockStyle, Options, Style};
+use crate::{classic, ht};
 
 /// In place of a pass or a bit-plane: none.
 pub const NEVER: u8 = u8::MAX;
@@ -39,9 +39,22 @@ pub struct Coded {
 pub struct Pass {
     pub bytes: Vec<u8>,
     pub ends_segment: bool,
+    /// The number of passes that count once this one has come. HT has passes that add nothing.
+    pub decoded: u8,
+}
+
+/// What a block's Lblock may be. Where blocks are mixed it tells their kind (T.814 A.4).
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lblock {
+    Any,
+    /// A classic block's: no larger than the lengths need.
+    Tight,
+    /// An HT block's: over 3, and with a bit to spare.
+    Loose,
 }
 
 pub struct Block {
+    pub lblock: Lblock,
     rect: Rect,
     band: Band,
     coefficients: Coefficients,
@@ -93,7 +106,7 @@ impl Coded {
 pub struct Settings<'a> {
     pub style: &'a Style,
     pub layers: u16,
-    pub drop_passes: bool,
+    pub options: &'a Options,
 }
 
 impl Block {
@@ -111,22 +124,44 @@ impl Block {
             .max()
             .expect("a block has a sample");
         let planes = (u64::BITS - largest.leading_zeros()) as u8;
-        let top = planes.saturating_sub(1);
-        let all = (3 * planes).saturating_sub(2);
-        let count = if settings.drop_passes && rng.bool() {
-            rng.u8(..=all)
-        } else {
-            all
+        let Settings {
+            style,
+            layers,
+            options,
+        } = settings;
+        let drops = options.drop_passes && rng.bool();
+        let (is_ht, lblock) = match style.block_coder {
+            BlockCoder::Classic => (false, Lblock::Any),
+            BlockCoder::Ht => (true, Lblock::Any),
+            BlockCoder::Mixed if rng.bool() => (false, Lblock::Tight),
+            BlockCoder::Mixed => (true, Lblock::Loose),
         };
-        let style = settings.style.block_style;
-        let coded = classic::encode(&coefficients, band.orientation, style, top, count);
-
-        let count = coded.passes.len();
-        let mut layer_ends: Vec<usize> =
-            (1..settings.layers).map(|_| rng.usize(..=count)).collect();
-        layer_ends.extend([0, count]);
+        let style = BlockStyle::from_bits(style.block_style_bits());
+        let mut layer_ends = vec![0];
+        let (top, coded) = if is_ht && planes > 0 {
+            let highest = planes.min(band.planes + band.roi_shift - 1);
+            let passes = choose_ht_passes(highest, drops, settings, rng);
+            if passes.count > passes.first + 3 {
+                // The first cleanup pass shares its packet with no other (T.814 B.3).
+                layer_ends.push(usize::from(passes.first + rng.u8(1..=3)));
+            }
+            (
+                passes.top,
+                ht::encode(&coefficients, style.causal, passes, rng),
+            )
+        } else {
+            let (top, all) = (planes.saturating_sub(1), (3 * planes).saturating_sub(2));
+            let count = if drops { rng.u8(..=all) } else { all };
+            (
+                top,
+                classic::encode(&coefficients, band.orientation, style, top, count),
+            )
+        };
+        layer_ends.push(coded.passes.len());
+        layer_ends.resize_with(usize::from(layers) + 1, || rng.usize(..=coded.passes.len()));
         layer_ends.sort_unstable();
         Self {
+            lblock,
             rect,
             band,
             coefficients,
@@ -152,7 +187,10 @@ impl Block {
 
     /// The coefficients that a decoder rebuilds from the first `layers` layers (E.1.1.2, H.1).
     pub fn reconstruct(&self, layers: u16) -> Plane {
-        let count = self.layer_ends[usize::from(layers).min(self.layer_ends.len() - 1)] as u8;
+        let end = self.layer_ends[usize::from(layers).min(self.layer_ends.len() - 1)];
+        let count = self.coded.passes[..end]
+            .last()
+            .map_or(0, |pass| pass.decoded);
         let Coefficients {
             magnitudes,
             negative,
@@ -186,5 +224,29 @@ impl Block {
             rect: self.rect,
             samples: samples.collect(),
         }
+    }
+}
+
+/// Picks the bit-planes, none above `highest`, of the placeholders and the first and last sets.
+fn choose_ht_passes(highest: u8, drops: bool, settings: Settings, rng: &mut Rng) -> ht::Passes {
+    let Settings {
+        layers, options, ..
+    } = settings;
+    let last = if drops { rng.u8(..=highest) } else { 0 };
+    let first = if options.multiple_sets && layers > 1 {
+        rng.u8(last..=highest)
+    } else {
+        last
+    };
+    let top = if options.placeholder_passes {
+        rng.u8(first..=highest)
+    } else {
+        first
+    };
+    let refinements = if last > 0 { rng.u8(..=2) } else { 0 };
+    ht::Passes {
+        top,
+        first: 3 * (top - first),
+        count: 3 * (top - last) + 1 + refinements,
     }
 }

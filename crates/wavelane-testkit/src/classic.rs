@@ -80,6 +80,7 @@ fn split_segment(bytes: &[u8], cuts: &[usize], passes: &mut Vec<Pass>) {
         passes.push(Pass {
             bytes: bytes[start..end].to_vec(),
             ends_segment,
+            decoded: passes.len() as u8 + 1,
         });
         start = end;
     }

@@ -41,6 +41,9 @@ pub fn write(options: &Options, packets: Vec<Vec<Packet>>, rng: &mut Rng) -> Vec
         .collect();
 
     let mut out = [&SOC[..], &markers::siz(options)].concat();
+    if options.uses_ht() {
+        out.extend(markers::ht_capabilities(options));
+    }
     out.extend(markers::coding(options, &options.coding, None));
     if !options.coding.changes.is_empty() {
         out.extend(markers::poc(

@@ -13,8 +13,8 @@ pub fn enumerated_color(space: u32) -> Vec<u8> {
     boxed(b"colr", &[&[1, 0, 0][..], &space.to_be_bytes()].concat())
 }
 
-/// A JP2 file. `header_boxes` go into the header box, and need to include a colour specification;
-/// `other_boxes` go between it and the codestream's box, which is last.
+/// A JP2 file, or JPH for HT. `header_boxes` go into the header box, and need to include a colour
+/// specification; `other_boxes` go between it and the codestream's box, which is last.
 pub fn wrap(
     options: &Options,
     codestream: &[u8],
@@ -34,9 +34,10 @@ pub fn wrap(
         header.extend(boxed(b"bpcc", &depths));
     }
     header.extend(header_boxes.concat());
+    let brand = if options.uses_ht() { b"jph " } else { b"jp2 " };
     [
         boxed(b"jP  ", b"\r\n\x87\n"),
-        boxed(b"ftyp", b"jp2 \0\0\0\0jp2 "),
+        boxed(b"ftyp", &[*brand, [0; 4], *brand].concat()),
         boxed(b"jp2h", &header),
         other_boxes.concat(),
         boxed(b"jp2c", codestream),

@@ -1,7 +1,7 @@
 //! A plain JPEG 2000 writer that makes inputs for wavelane's tests, and says what they decode to.
 //!
-//! It follows ITU-T T.800 clause by clause and shares no code with the other crates, so that it
-//! can be their oracle. It panics on options that the standard does not allow.
+//! It follows ITU-T T.800 and T.814 clause by clause and shares no code with the other crates, so
+//! that it can be their oracle. The options have to be ones that the standards allow.
 //!
 //! ```
 //! use wavelane_testkit::{Options, encode};
@@ -16,6 +16,7 @@ mod block;
 mod classic;
 mod codestream;
 mod geometry;
+mod ht;
 pub mod jp2;
 mod markers;
 mod mq;
@@ -28,10 +29,12 @@ mod wavelet;
 
 pub use geometry::{Plane, Rect};
 pub use options::{
-    BlockStyle, Coding, Component, Options, PacketHeaders, Progression, ProgressionChange,
-    Quantization, Style,
+    BlockCoder, BlockStyle, Coding, Component, Options, PacketHeaders, Progression,
+    ProgressionChange, Quantization, Style,
 };
 pub use picture::Picture;
+
+use std::collections::HashMap;
 
 use tile::Tile;
 
@@ -75,6 +78,25 @@ pub fn flat(options: &Options) -> Vec<u8> {
         packets,
         &mut fastrand::Rng::with_seed(options.seed),
     )
+}
+
+/// A codestream whose tiles of equal size are copies of the first such tile: a large file, cheaply.
+///
+/// All tiles have to lie alike on the grids of the wavelet, the precincts and the code-blocks.
+pub fn repeated(options: &Options, sample: impl Fn(usize, u64, u64) -> i64) -> Vec<u8> {
+    let mut rng = fastrand::Rng::with_seed(options.seed);
+    let mut by_size = HashMap::new();
+    let tiles = options.tiles().into_iter().enumerate();
+    let packets = tiles.map(|(index, rect)| {
+        let packets = by_size
+            .entry((rect.width(), rect.height()))
+            .or_insert_with(|| {
+                let tile = Tile::analyze(options, index, rect, &sample, &mut rng);
+                packet::write_all(options, &tile, &mut rng)
+            });
+        packets.clone()
+    });
+    codestream::write(options, packets.collect(), &mut rng)
 }
 
 impl Encoded {

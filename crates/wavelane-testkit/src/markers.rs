@@ -1,10 +1,15 @@
 //! The marker segments that describe the image and its coding (A.5, A.6).
 
-use crate::options::{Coding, Component, Options, ProgressionChange, Quantization, Style};
+use crate::options::{
+    BlockCoder, Coding, Component, Options, PacketHeaders, ProgressionChange, Quantization, Style,
+};
+use crate::tile::bands;
 
+const CAP: u16 = 0xFF50;
 const SIZ: u16 = 0xFF51;
 const COD: u16 = 0xFF52;
 const COC: u16 = 0xFF53;
+const CPF: u16 = 0xFF59;
 const QCD: u16 = 0xFF5C;
 const QCC: u16 = 0xFF5D;
 const RGN: u16 = 0xFF5E;
@@ -30,7 +35,7 @@ pub fn siz(options: &Options) -> Vec<u8> {
         options.nominal_tile_size(),
         options.tile_offset.map(u64::from),
     ];
-    let mut body = vec![0, 0];
+    let mut body = vec![u8::from(options.uses_ht()) << 6, 0];
     for value in pairs.concat() {
         body.extend(
             u32::try_from(value)
@@ -44,6 +49,55 @@ pub fn siz(options: &Options) -> Vec<u8> {
         body.extend(component.subsampling);
     }
     segment(SIZ, &[&body])
+}
+
+/// CAP and CPF (T.814 A.3, A.6).
+pub fn ht_capabilities(options: &Options) -> Vec<u8> {
+    let any = |test: fn(&Style) -> bool| options.codings().flat_map(Coding::styles).any(test);
+    let mixed = any(|style| style.block_coder == BlockCoder::Mixed);
+    let heterogeneous =
+        !options.tile_codings.is_empty() || options.packet_headers == PacketHeaders::Ppt;
+    let flags = [
+        (
+            15,
+            mixed || any(|style| style.block_coder == BlockCoder::Classic),
+        ),
+        (14, mixed),
+        (13, options.multiple_sets),
+        (12, any(|style| style.roi_shift > 0)),
+        (11, heterogeneous),
+        (5, any(|style| !style.is_reversible())),
+    ];
+    let mut planes = 8;
+    for coding in options.codings() {
+        for (c, component) in options.components.iter().enumerate() {
+            let bands = bands(
+                coding.style_of(c),
+                component.depth,
+                coding.range_of(c, component),
+            );
+            planes = bands
+                .iter()
+                .map(|band| band.planes + band.roi_shift)
+                .fold(planes, u8::max);
+        }
+    }
+    // An irreversible band with no levels gets one bit less than the bound says (8.7.3).
+    let bound = u16::from(planes + u8::from(any(|style| !style.is_reversible())));
+    let magb = if bound <= 27 {
+        bound - 8
+    } else {
+        19 + (bound - 27).div_ceil(4)
+    };
+    let ccap = flags
+        .into_iter()
+        .fold(magb, |ccap, (bit, set)| ccap | u16::from(set) << bit);
+
+    let mut out = segment(CAP, &[&(1u32 << 17).to_be_bytes(), &ccap.to_be_bytes()]);
+    if options.placeholder_passes {
+        out.extend(segment(CPF, &[&[0, 1]]));
+    }
+    out
 }
 
 /// The fewest segments that state `coding`, given what the main header has `inherited` to it.
@@ -118,7 +172,7 @@ fn coc(style: &Style) -> Vec<u8> {
         style.levels,
         style.block_size[0] - 2,
         style.block_size[1] - 2,
-        style.block_style.bits(),
+        style.block_style_bits(),
         u8::from(style.is_reversible()),
     ];
     if !style.precincts.is_empty() {

@@ -33,8 +33,13 @@ pub struct Options {
     pub plt: bool,
     /// Gives the last tile-part a Psot of 0.
     pub open_ended: bool,
-    /// Drops a random number of final passes from about half of the code-blocks.
+    /// Drops a random number of final passes from about half of the code-blocks. An HT block may
+    /// then end with SigProp and MagRef passes.
     pub drop_passes: bool,
+    /// Starts HT blocks with placeholder passes and writes CPF, as a transcoder does.
+    pub placeholder_passes: bool,
+    /// Gives HT blocks several sets, where there are several layers.
+    pub multiple_sets: bool,
     /// Seeds the writer's free choices, such as which passes go into which layer.
     pub seed: u64,
 }
@@ -78,7 +83,9 @@ pub struct Style {
     pub levels: u8,
     /// Base-2 logarithms of the code-block's width and height.
     pub block_size: [u8; 2],
-    /// The coding passes' switches.
+    /// The block coder.
+    pub block_coder: BlockCoder,
+    /// The coding passes' switches. Those that the block coder forbids are ignored.
     pub block_style: BlockStyle,
     /// PPx and PPy from the lowest resolution up; the last pair repeats. Empty means maximal.
     pub precincts: Vec<[u8; 2]>,
@@ -88,6 +95,17 @@ pub struct Style {
     pub guard_bits: u8,
     /// The max-shift of a region of interest made of random coefficients; 0 is none.
     pub roi_shift: u8,
+}
+
+/// How code-blocks are coded.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BlockCoder {
+    /// T.800's arithmetic coder.
+    Classic,
+    /// T.814's high-throughput coder.
+    Ht,
+    /// Either, at random for each block.
+    Mixed,
 }
 
 /// The switches of Table A.19.
@@ -183,6 +201,7 @@ impl Options {
                 style: Style {
                     levels: 5,
                     block_size: [6, 6],
+                    block_coder: BlockCoder::Classic,
                     block_style: BlockStyle::default(),
                     precincts: Vec::new(),
                     quantization: Quantization::None,
@@ -199,6 +218,8 @@ impl Options {
             plt: false,
             open_ended: false,
             drop_passes: false,
+            placeholder_passes: false,
+            multiple_sets: false,
             seed: 0,
         }
     }
@@ -238,6 +259,17 @@ impl Options {
         self.tile_codings.get(&tile).unwrap_or(&self.coding)
     }
 
+    /// Every coding that a header states, whether or not a tile uses it.
+    pub(crate) fn codings(&self) -> impl Iterator<Item = &Coding> {
+        self.tile_codings.values().chain([&self.coding])
+    }
+
+    pub(crate) fn uses_ht(&self) -> bool {
+        self.codings()
+            .flat_map(Coding::styles)
+            .any(|style| style.block_coder != BlockCoder::Classic)
+    }
+
     pub(crate) fn nominal_tile_size(&self) -> [u64; 2] {
         let area = self.area();
         self.tile_size
@@ -272,6 +304,11 @@ impl Coding {
         self.component_styles.get(&component).unwrap_or(&self.style)
     }
 
+    /// Every style that its header states.
+    pub(crate) fn styles(&self) -> impl Iterator<Item = &Style> {
+        self.component_styles.values().chain([&self.style])
+    }
+
     /// The changes, then one that takes every packet left.
     pub(crate) fn volumes(&self, components: usize) -> Vec<ProgressionChange> {
         let rest = ProgressionChange {
@@ -293,6 +330,16 @@ impl Style {
     /// Whether this is the 5/3 wavelet.
     pub fn is_reversible(&self) -> bool {
         self.quantization == Quantization::None
+    }
+
+    /// The code-block style byte (Table A.19; T.814 Tables A.3 and A.4).
+    pub(crate) fn block_style_bits(&self) -> u8 {
+        let bits = self.block_style.bits();
+        match self.block_coder {
+            BlockCoder::Classic => bits,
+            BlockCoder::Ht => 0x40 | bits & 0x08,
+            BlockCoder::Mixed => 0xC0 | bits & 0x3A,
+        }
     }
 
     /// PPx and PPy.
@@ -342,7 +389,7 @@ impl BlockStyle {
         }
     }
 
-    pub(crate) fn bits(self) -> u8 {
+    fn bits(self) -> u8 {
         let Self {
             bypass,
             reset,

@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use fastrand::Rng;
 
 use crate::bits::BitWriter;
-use crate::block::{Block, Pass};
+use crate::block::{Block, Lblock, Pass};
 use crate::geometry::Rect;
 use crate::options::{Options, Progression};
 use crate::tile::{BlockGrid, Tile};
 
 /// A packet without its SOP and EPH markers.
+#[derive(Clone)]
 pub struct Packet {
     /// The index of the progression that holds it.
     pub volume: usize,
@@ -139,7 +140,7 @@ impl<'a> GridWriter<'a> {
             }
             if !passes.is_empty() {
                 write_pass_count(passes.len(), header);
-                write_lengths(passes, &mut self.lblocks[i], header, rng);
+                write_lengths(passes, block.lblock, &mut self.lblocks[i], header, rng);
                 body.extend(passes.iter().flat_map(|pass| &pass.bytes));
             }
         }
@@ -158,7 +159,13 @@ fn write_pass_count(count: usize, header: &mut BitWriter) {
 }
 
 /// B.10.7.
-fn write_lengths(passes: &[Pass], lblock: &mut u32, header: &mut BitWriter, rng: &mut Rng) {
+fn write_lengths(
+    passes: &[Pass],
+    rule: Lblock,
+    lblock: &mut u32,
+    header: &mut BitWriter,
+    rng: &mut Rng,
+) {
     let segments: Vec<(usize, u32)> = passes
         .split_inclusive(|pass| pass.ends_segment)
         .map(|segment| {
@@ -168,13 +175,14 @@ fn write_lengths(passes: &[Pass], lblock: &mut u32, header: &mut BitWriter, rng:
             )
         })
         .collect();
-    let too_long = |lblock| {
-        segments
-            .iter()
-            .any(|&(length, extra)| length >> (lblock + extra) != 0)
+    let spare = u32::from(rule == Lblock::Loose);
+    let too_small = |lblock: u32| {
+        lblock < 3 + spare
+            || segments
+                .iter()
+                .any(|&(length, extra)| length >> (lblock + extra - spare) != 0)
     };
-    // Lblock may grow sooner than it has to.
-    while too_long(*lblock) || (*lblock < 16 && rng.u8(..16) == 0) {
+    while too_small(*lblock) || (rule != Lblock::Tight && *lblock < 16 && rng.u8(..16) == 0) {
         *lblock += 1;
         header.bit(true);
     }

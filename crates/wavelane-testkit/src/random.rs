@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use crate::options::{
-    BlockStyle, Coding, Component, Options, PacketHeaders, Progression, ProgressionChange,
-    Quantization, Style,
+    BlockCoder, BlockStyle, Coding, Component, Options, PacketHeaders, Progression,
+    ProgressionChange, Quantization, Style,
 };
+
+/// Whether random options include HT blocks.
+const WITH_HT: bool = false;
 
 /// The most magnitude bits of a coefficient, with the region of interest's shift.
 const MAX_PLANES: u8 = 31;
@@ -18,6 +21,22 @@ fn one_in(rng: &mut Rng, n: u32) -> bool {
 
 fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
+}
+
+impl BlockCoder {
+    /// The coders that random options draw from, each as often as it is listed.
+    pub const TESTED: &[Self] = if WITH_HT {
+        &[
+            Self::Classic,
+            Self::Classic,
+            Self::Classic,
+            Self::Ht,
+            Self::Ht,
+            Self::Mixed,
+        ]
+    } else {
+        &[Self::Classic]
+    };
 }
 
 impl Options {
@@ -57,6 +76,26 @@ impl Options {
                 }
             }
         }
+        if u64::from(size[0]) * u64::from(size[1]) > 20_000 {
+            // Tiny precincts would give a large image millions of packets.
+            for coding in options
+                .tile_codings
+                .values_mut()
+                .chain([&mut options.coding])
+            {
+                for style in coding
+                    .component_styles
+                    .values_mut()
+                    .chain([&mut coding.style])
+                {
+                    style
+                        .precincts
+                        .iter_mut()
+                        .flatten()
+                        .for_each(|log| *log = (*log + 4).min(15));
+                }
+            }
+        }
         options.tile_parts = pick(rng, &[1, 1, 1, 2, 3, 7]);
         options.interleave = rng.bool();
         options.packet_headers = match rng.u8(..6) {
@@ -68,6 +107,8 @@ impl Options {
         options.plt = one_in(rng, 3);
         options.open_ended = one_in(rng, 8);
         options.drop_passes = one_in(rng, 3);
+        options.placeholder_passes = one_in(rng, 3);
+        options.multiple_sets = one_in(rng, 3);
         options.seed = rng.u64(..);
         options
     }
@@ -220,6 +261,7 @@ fn style(rng: &mut Rng, range: u8, reversible: bool) -> Style {
     Style {
         levels,
         block_size: [width, rng.u8(2..=12 - width)],
+        block_coder: pick(rng, BlockCoder::TESTED),
         block_style: BlockStyle::from_bits(if one_in(rng, 3) { 0 } else { rng.u8(..64) }),
         precincts,
         quantization,

@@ -45,7 +45,7 @@ impl Tile {
             let settings = Settings {
                 style,
                 layers: coding.layers,
-                drop_passes: options.drop_passes,
+                options,
             };
             let bands = bands(style, component.depth, coding.range_of(c, component));
             analyze_component(plane, &bands, settings, rng)
