@@ -1,6 +1,7 @@
 //! Times decoders in one process, from bytes in memory to packed pixels. `bench/run` drives it.
 
 mod check;
+mod math;
 mod ours;
 mod peers;
 mod timing;
@@ -27,6 +28,7 @@ That is CPU time, or wall-clock time if a thread count is over 1. Decoders take 
   --reduce N          Drop N resolutions
   --peers LIBRARY     Also run OpenJPEG and OpenJPH, and compare the pixels;
                       bench/run builds the library as target/bench/libpeers.so
+  --math LIBRARY      Time the exact math in place of files; bench/run builds libmathpeers.so
   --tsv               Print file, decoder, threads, milliseconds and remark, a decoder a line";
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
@@ -64,6 +66,9 @@ fn main() -> Result<ExitCode> {
     let mut args = Arguments::from_env();
     let help = args.contains(["-h", "--help"]);
     let settings = Settings::parse(&mut args)?;
+    if let Some(library) = args.opt_value_from_str::<_, PathBuf>("--math")? {
+        return math::run(&library, settings.effort).map(|()| ExitCode::SUCCESS);
+    }
     let files: Vec<PathBuf> = args.finish().into_iter().map(PathBuf::from).collect();
     if help || files.is_empty() {
         println!("{USAGE}");
