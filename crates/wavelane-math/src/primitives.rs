@@ -5,8 +5,7 @@ use crate::{Bits, Lanes, Mode, Real, parts};
 /// `x / y`, correctly rounded. A NaN result is always `0x7FC00000`.
 #[inline(always)]
 pub fn div<R: Real>(x: R, y: R, mode: Mode) -> R {
-    let quotient = mode.flush(mode.flush(x).ieee_div(mode.flush(y), mode));
-    parts::nan_where(parts::is_nan(quotient), quotient)
+    one_nan(mode.flush(mode.flush(x).ieee_div(mode.flush(y), mode)))
 }
 
 /// `1 / x`, correctly rounded. A NaN result is always `0x7FC00000`.
@@ -18,8 +17,14 @@ pub fn rcp<R: Real>(x: R, mode: Mode) -> R {
 /// The square root, correctly rounded. A NaN result is always `0x7FC00000`.
 #[inline(always)]
 pub fn sqrt<R: Real>(x: R, mode: Mode) -> R {
-    let root = mode.flush(x).ieee_sqrt(mode);
-    parts::nan_where(parts::is_nan(root), root)
+    one_nan(mode.flush(x).ieee_sqrt(mode))
+}
+
+/// Processors differ in which NaN they make. Float operations hide behind a division in full;
+/// the integer ones of [`parts::is_nan`] slow it by a fifth.
+#[inline(always)]
+fn one_nan<R: Real>(x: R) -> R {
+    parts::nan_where(!x.equals(x), x)
 }
 
 /// `1 / x` within 1 ulp, if both are normal. The bits may differ between devices.

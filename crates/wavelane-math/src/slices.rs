@@ -164,6 +164,7 @@ impl Slices {
         })
     }
 
+    #[inline]
     fn run<K: Kernel<N, M>, const N: usize, const M: usize>(
         self,
         operands: [Operand; N],
@@ -235,21 +236,20 @@ fn each_block<S: Simd, K: Kernel<N, M>, const N: usize, const M: usize>(
     mode: Mode,
 ) {
     let mut outputs = outputs.map(|output| output.as_chunks_mut::<BLOCK>().0);
-    let mut copies = operands.map(|operand| match operand {
+    let scalars = operands.map(|operand| match operand {
         Operand::Scalar(value) => [value; BLOCK],
         _ => [0.0; BLOCK],
     });
+    // Results wait here until their block is read, which may be the output's own.
+    let mut results = [[0.0; BLOCK]; M];
     for index in 0..outputs[0].len() {
-        let mut sources = [&[0.0; BLOCK]; N];
-        for ((source, copy), operand) in sources.iter_mut().zip(&mut copies).zip(&operands) {
-            *source = match operand {
-                Operand::Slice(values) => &values.as_chunks().0[index],
-                Operand::Scalar(_) => copy,
-                Operand::InPlace => {
-                    *copy = outputs[0][index];
-                    copy
-                }
-            };
+        let mut sources = scalars.each_ref();
+        for (source, operand) in sources.iter_mut().zip(&operands) {
+            match operand {
+                Operand::Slice(values) => *source = &values.as_chunks().0[index],
+                Operand::InPlace => *source = &outputs[0][index],
+                Operand::Scalar(_) => {}
+            }
         }
         for vector in 0..BLOCK / F32s::<S>::LEN {
             let at = vector * F32s::<S>::LEN;
@@ -257,9 +257,12 @@ fn each_block<S: Simd, K: Kernel<N, M>, const N: usize, const M: usize>(
             for (lanes, source) in lanes.iter_mut().zip(&sources) {
                 *lanes = F32s::load(simd, &source[at..]);
             }
-            for (result, output) in K::apply(lanes, mode).iter().zip(&mut outputs) {
-                result.store(&mut output[index][at..]);
+            for (lanes, block) in K::apply(lanes, mode).iter().zip(&mut results) {
+                lanes.store(&mut block[at..]);
             }
+        }
+        for (output, block) in outputs.iter_mut().zip(&results) {
+            output[index] = *block;
         }
     }
 }
