@@ -45,3 +45,8 @@ pub use wavelane_codestream::{
 };
 pub use wavelane_math::{Isa, UnknownIsa};
 pub use wavelane_pixel::{Alpha, ColorSpace, Depth, Format, SampleType, UnknownName, Window};
+
+/// Compiles the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Manual;
