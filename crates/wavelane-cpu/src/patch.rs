@@ -8,7 +8,7 @@ use wavelane_math::{Isa, dispatch};
 
 use crate::{
     memory::{Buffer, VECTOR},
-    samples::{self, Lines, Output},
+    samples::{self, Output},
     store::{DecodedTile, Store},
     wave::Work,
     wavelet::{Inputs, NARROW_LIMIT, Synthesis},
@@ -229,14 +229,10 @@ fn make_row<S: Simd, T: Output>(
         *line = synthesis.line(simd, row.tile, inputs, row.y);
     }
     for (index, (out, &format)) in out.iter_mut().zip(row.formats).enumerate().take(count) {
-        let lines = if count == 3 {
-            Lines::Transformed(lines, index)
-        } else {
-            Lines::Plain(lines[0])
-        };
         samples::store(
             simd,
-            lines,
+            &lines[..count],
+            index,
             format,
             row.width,
             &mut out.get_mut()[row.start * format.sample_bytes()..],

@@ -20,11 +20,11 @@ pub trait Output: Sample {
         cr: Self::Vector<S>,
     ) -> Self::Vector<S>;
 
-    /// A vector of rounded, saturated words from the first one or two of `vector(0)`, `vector(1)`.
-    fn words<S: Simd>(vector: impl Fn(usize) -> Self::Vector<S>) -> S::i16s;
+    /// Rounds and saturates to words. A type of that size takes only the first vector.
+    fn words<S: Simd>(first: Self::Vector<S>, second: Self::Vector<S>) -> S::i16s;
 
-    /// Writes a vector as rounded, saturated 32-bit integers.
-    fn integers<S: Simd>(vector: Self::Vector<S>, write: impl FnMut(S::i32s));
+    /// Rounds and saturates to 32 bits. A type of that size fills only the first vector.
+    fn integers<S: Simd>(vector: Self::Vector<S>) -> [S::i32s; 2];
 }
 
 impl Output for f32 {
@@ -38,17 +38,17 @@ impl Output for f32 {
     }
 
     #[inline(always)]
-    fn words<S: Simd>(vector: impl Fn(usize) -> S::f32s) -> S::i16s {
+    fn words<S: Simd>(first: S::f32s, second: S::f32s) -> S::i16s {
         // Adding this rounds to nearest, ties to even, and leaves the integer in the low bits.
         const ROUNDER: f32 = (3 << 22) as f32;
-        let round =
-            |x: S::f32s| (x + ROUNDER).bitcast::<S::i32s>().max(0) - ROUNDER.to_bits() as i32;
-        round(vector(0)).saturating_narrow(round(vector(1)))
+        const BITS: i32 = ROUNDER.to_bits() as i32;
+        let first = (first + ROUNDER).bitcast::<S::i32s>().max(0) - BITS;
+        first.saturating_narrow((second + ROUNDER).bitcast::<S::i32s>().max(0) - BITS)
     }
 
     #[inline(always)]
-    fn integers<S: Simd>(vector: S::f32s, mut write: impl FnMut(S::i32s)) {
-        write(vector.round_ties_even().to_int_precise());
+    fn integers<S: Simd>(vector: S::f32s) -> [S::i32s; 2] {
+        [vector.round_ties_even().to_int_precise(); 2]
     }
 }
 
@@ -60,13 +60,13 @@ impl Output for i32 {
     }
 
     #[inline(always)]
-    fn words<S: Simd>(vector: impl Fn(usize) -> S::i32s) -> S::i16s {
-        vector(0).saturating_narrow(vector(1))
+    fn words<S: Simd>(first: S::i32s, second: S::i32s) -> S::i16s {
+        first.saturating_narrow(second)
     }
 
     #[inline(always)]
-    fn integers<S: Simd>(vector: S::i32s, mut write: impl FnMut(S::i32s)) {
-        write(vector);
+    fn integers<S: Simd>(vector: S::i32s) -> [S::i32s; 2] {
+        [vector; 2]
     }
 }
 
@@ -78,102 +78,122 @@ impl Output for i16 {
     }
 
     #[inline(always)]
-    fn words<S: Simd>(vector: impl Fn(usize) -> S::i16s) -> S::i16s {
-        vector(0)
+    fn words<S: Simd>(first: S::i16s, _: S::i16s) -> S::i16s {
+        first
     }
 
     #[inline(always)]
-    fn integers<S: Simd>(vector: S::i16s, mut write: impl FnMut(S::i32s)) {
-        let (low, high) = vector.widen();
-        write(low);
-        write(high);
+    fn integers<S: Simd>(vector: S::i16s) -> [S::i32s; 2] {
+        vector.widen().into()
     }
 }
 
-/// What a line of samples is made from.
-#[derive(Clone, Copy)]
-pub enum Lines<'a, T> {
-    Plain(&'a [T]),
-    /// The three transformed components, and which of the results is wanted.
-    Transformed([&'a [T]; 3], usize),
-}
+/// The value of `INDEX` that stands for no component transform.
+const PLAIN: usize = 3;
 
-/// Writes `count` native-endian samples, and up to a vector more. Lines must have four to spare.
+/// Writes `count` native-endian samples of one component, and up to a vector more.
+///
+/// `lines` are the component's own, or the three that a transform joins, of which it is number
+/// `index`. Each must have four vectors to spare.
 #[inline(always)]
 pub fn store<S: Simd, T: Output>(
     simd: S,
-    lines: Lines<T>,
+    lines: &[&[T]],
+    index: usize,
     format: Component,
     count: usize,
     out: &mut [u8],
 ) {
-    match lines {
-        Lines::Plain(line) => store_with(simd, [line; 3], |y, _, _| y, format, count, out),
-        Lines::Transformed(lines, 0) => {
-            store_with(simd, lines, T::transform::<S, 0>, format, count, out)
+    match (lines, index) {
+        (&[y, cb, cr], 0) => store_one::<S, T, 0>(simd, [y, cb, cr], format, count, out),
+        (&[y, cb, cr], 1) => store_one::<S, T, 1>(simd, [y, cb, cr], format, count, out),
+        (&[y, cb, cr], _) => store_one::<S, T, 2>(simd, [y, cb, cr], format, count, out),
+        _ => store_one::<S, T, PLAIN>(simd, [lines[0]; 3], format, count, out),
+    }
+}
+
+/// The same few vectors of each line.
+struct Piece<'a, S, T, const INDEX: usize>(S, [&'a [T]; 3]);
+
+impl<S: Simd, T: Output, const INDEX: usize> Piece<'_, S, T, INDEX> {
+    #[inline(always)]
+    fn vector(&self, index: usize) -> T::Vector<S> {
+        let Self(simd, [y, cb, cr]) = *self;
+        let at = index * T::Vector::<S>::LEN..(index + 1) * T::Vector::<S>::LEN;
+        let y = T::Vector::<S>::from_slice(simd, &y[at.clone()]);
+        let cb = T::Vector::<S>::from_slice(simd, &cb[at.clone()]);
+        let cr = T::Vector::<S>::from_slice(simd, &cr[at]);
+        if INDEX == PLAIN {
+            y
+        } else {
+            T::transform::<S, INDEX>(y, cb, cr)
         }
-        Lines::Transformed(lines, 1) => {
-            store_with(simd, lines, T::transform::<S, 1>, format, count, out)
+    }
+
+    #[inline(always)]
+    fn words(&self, index: usize) -> S::i16s {
+        let vectors = size_of::<T>() / 2;
+        T::words(
+            self.vector(index * vectors),
+            self.vector((index + 1) * vectors - 1),
+        )
+    }
+}
+
+#[inline(always)]
+fn store_one<S: Simd, T: Output, const INDEX: usize>(
+    simd: S,
+    lines: [&[T]; 3],
+    format: Component,
+    count: usize,
+    out: &mut [u8],
+) {
+    let bytes = S::u8s::LEN;
+    let low = i32::MIN >> (32 - format.depth);
+    let (high, shift) = (!low, if format.signed { 0 } else { low.wrapping_neg() });
+    match format.sample_bytes() {
+        1 => {
+            for (((y, cb), cr), out) in pieces(lines, count, bytes).zip(out.chunks_exact_mut(bytes))
+            {
+                let piece = Piece::<S, T, INDEX>(simd, [y, cb, cr]);
+                let samples = piece.words(0).saturating_narrow(piece.words(1));
+                (samples.max(low as i8).min(high as i8) + shift as i8)
+                    .to_bytes()
+                    .store_slice(out);
+            }
         }
-        Lines::Transformed(lines, _) => {
-            store_with(simd, lines, T::transform::<S, 2>, format, count, out)
+        2 => {
+            for (((y, cb), cr), out) in
+                pieces(lines, count, bytes / 2).zip(out.chunks_exact_mut(bytes))
+            {
+                let samples = Piece::<S, T, INDEX>(simd, [y, cb, cr]).words(0);
+                (samples.max(low as i16).min(high as i16) + shift as i16)
+                    .to_bytes()
+                    .store_slice(out);
+            }
+        }
+        _ => {
+            let lanes = T::Vector::<S>::LEN;
+            for (((y, cb), cr), out) in
+                pieces(lines, count, lanes).zip(out.chunks_exact_mut(4 * lanes))
+            {
+                let vectors = T::integers::<S>(Piece::<S, T, INDEX>(simd, [y, cb, cr]).vector(0));
+                for (samples, out) in vectors.into_iter().zip(out.chunks_exact_mut(bytes)) {
+                    (samples.max(low).min(high) + shift)
+                        .to_bytes()
+                        .store_slice(out);
+                }
+            }
         }
     }
 }
 
 #[inline(always)]
-fn store_with<S: Simd, T: Output>(
-    simd: S,
-    lines: [&[T]; 3],
-    transform: impl Fn(T::Vector<S>, T::Vector<S>, T::Vector<S>) -> T::Vector<S>,
-    format: Component,
+fn pieces<T>(
+    [y, cb, cr]: [&[T]; 3],
     count: usize,
-    out: &mut [u8],
-) {
-    let (lanes, bytes) = (T::Vector::<S>::LEN, S::u8s::LEN);
-    let low = i32::MIN >> (32 - format.depth);
-    let (high, shift) = (!low, if format.signed { 0 } else { low.wrapping_neg() });
-    // Each turn of a loop takes `samples` from every line.
-    macro_rules! for_each {
-        ($samples:expr, $size:expr, |$vector:ident, $out:ident| $body:expr) => {{
-            let [y, cb, cr] =
-                lines.map(|line| line[..count.next_multiple_of($samples)].chunks_exact($samples));
-            for (((y, cb), cr), $out) in y
-                .zip(cb)
-                .zip(cr)
-                .zip(out.chunks_exact_mut($samples * $size))
-            {
-                let load = |line: &[T], index: usize| {
-                    T::Vector::<S>::from_slice(simd, &line[index * lanes..][..lanes])
-                };
-                let $vector =
-                    |index: usize| transform(load(y, index), load(cb, index), load(cr, index));
-                $body
-            }
-        }};
-    }
-    match format.sample_bytes() {
-        1 => for_each!(bytes, 1, |vector, out| {
-            let first = T::words::<S>(vector);
-            let samples =
-                first.saturating_narrow(T::words::<S>(|index| vector(index + bytes / 2 / lanes)));
-            (samples.max(low as i8).min(high as i8) + shift as i8)
-                .to_bytes()
-                .store_slice(out);
-        }),
-        2 => for_each!(bytes / 2, 2, |vector, out| {
-            (T::words::<S>(vector).max(low as i16).min(high as i16) + shift as i16)
-                .to_bytes()
-                .store_slice(out);
-        }),
-        _ => for_each!(lanes, 4, |vector, out| {
-            let mut at = 0;
-            T::integers::<S>(vector(0), |samples| {
-                (samples.max(low).min(high) + shift)
-                    .to_bytes()
-                    .store_slice(&mut out[at..at + bytes]);
-                at += bytes;
-            });
-        }),
-    }
+    size: usize,
+) -> impl Iterator<Item = ((&[T], &[T]), &[T])> {
+    let y = y[..count.next_multiple_of(size)].chunks_exact(size);
+    y.zip(cb.chunks_exact(size)).zip(cr.chunks_exact(size))
 }
