@@ -1,0 +1,417 @@
+//! Kinds of fault that users of other decoders have reported, one test for each.
+
+mod common;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::io::{self, Seek, SeekFrom, Write};
+use std::sync::Mutex;
+
+use common::*;
+use wavelane::{ColorSpace, DecodeOptions, Depth, Error, Image, Isa, Region, Samples, Source};
+use wavelane_testkit::{self as kit, Options, Quantization, jp2};
+
+const MB: isize = 1 << 20;
+
+/// Counts each thread's allocations, so that tests that run side by side do not mix.
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+thread_local! {
+    /// The bytes held now, and the most that were.
+    static HELD: Cell<(isize, isize)> = const { Cell::new((0, 0)) };
+}
+
+fn count(bytes: isize) {
+    let (now, peak) = HELD.get();
+    HELD.set((now + bytes, peak.max(now + bytes)));
+}
+
+#[allow(unsafe_code)]
+// SAFETY: every call is passed on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(layout.size() as isize);
+        // SAFETY: the caller's promises are the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        count(-(layout.size() as isize));
+        // SAFETY: the caller's promises are the same.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+/// The result of `work`, which is to hold at most `limit` bytes at a time.
+#[track_caller]
+fn within<T>(limit: isize, work: impl FnOnce() -> T) -> T {
+    HELD.set((0, 0));
+    let result = work();
+    let peak = HELD.get().1;
+    assert!(peak <= limit, "{peak} bytes were held");
+    result
+}
+
+fn window(x: u32, y: u32, side: u32) -> DecodeOptions {
+    DecodeOptions {
+        region: Some(Region {
+            x,
+            y,
+            width: side,
+            height: side,
+        }),
+        ..DecodeOptions::default()
+    }
+}
+
+fn size(picture: &wavelane::Picture) -> (u32, u32) {
+    (
+        picture.layout.planes[0].width,
+        picture.layout.planes[0].height,
+    )
+}
+
+#[test]
+fn memory_follows_the_request_and_not_the_image() {
+    for precincts in [vec![], vec![[10, 10]]] {
+        let mut options = Options::new(200_000, 100_000, 1, 8);
+        (options.coding.style.levels, options.coding.style.precincts) = (9, precincts);
+        let bytes = kit::flat(&options);
+        let thumbnail = DecodeOptions {
+            fit: Some((300, 150)),
+            ..DecodeOptions::default()
+        };
+        for (request, expected) in [
+            (thumbnail, (391, 196)),
+            (window(150_001, 70_003, 512), (512, 512)),
+        ] {
+            let picture = within(16 * MB, || decode(&bytes, &request)).unwrap();
+            assert_eq!(size(&picture), expected);
+            assert!(
+                picture.planes[0]
+                    .as_bytes()
+                    .iter()
+                    .all(|&sample| sample == 128)
+            );
+        }
+    }
+}
+
+#[test]
+fn a_small_file_with_a_huge_claim_is_a_cheap_error() {
+    let honest = kit::Picture::Noise
+        .encode(&Options::new(20, 20, 3, 8))
+        .bytes;
+    // Xsiz, Ysiz, XOsiz, YOsiz, XTsiz and YTsiz.
+    for claim in [
+        [255 * 20, 257 * 20, 0, 0, 20, 20],
+        [60_000, 60_000, 0, 0, 60_000, 60_000],
+    ] {
+        let _claim = Context(claim);
+        let mut bytes = honest.clone();
+        bytes[8..32].copy_from_slice(&claim.map(u32::to_be_bytes).concat());
+        assert!(within(8 * MB, || decode(&bytes, &DecodeOptions::default())).is_err());
+        let streamed = within(8 * MB, || {
+            let image = Image::from_bytes(&bytes)?;
+            decoder(Isa::best(), 1).decode_rows(&image, &DecodeOptions::default(), |_| Ok(()))
+        });
+        assert!(
+            matches!(streamed, Err(Error::Truncated(_) | Error::Damaged(_))),
+            "{streamed:?}"
+        );
+    }
+}
+
+#[test]
+fn offsets_past_4_gib_work() {
+    let options = Options {
+        open_ended: true,
+        ..Options::new(40, 30, 1, 8)
+    };
+    let encoded = kit::Picture::Noise.encode(&options);
+    let boxed = jp2::wrap(&options, &encoded.bytes, &[jp2::enumerated_color(17)], &[]);
+    let (head, codestream) = boxed.split_at(boxed.len() - encoded.bytes.len() - 8);
+    let hole: u64 = 5 << 30;
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(&[head, b"\0\0\0\x01free", &(16 + hole).to_be_bytes()].concat())
+        .unwrap();
+    file.seek(SeekFrom::Current(hole as i64)).unwrap();
+    file.write_all(codestream).unwrap();
+
+    let picture = within(8 * MB, || {
+        decoder(Isa::best(), 1).decode(&Image::from_source(file)?, &as_coded())
+    });
+    assert_expected(&picture.unwrap(), &encoded, &as_coded());
+}
+
+/// Bytes behind positioned reads, whose lengths it records.
+struct Remote<'a> {
+    bytes: &'a [u8],
+    reads: &'a Mutex<Vec<usize>>,
+}
+
+impl Source for Remote<'_> {
+    fn size(&self) -> io::Result<u64> {
+        self.bytes.size()
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.reads.lock().unwrap().push(buffer.len());
+        self.bytes.read_at(offset, buffer)
+    }
+}
+
+#[test]
+fn a_remote_file_takes_few_reads_and_one_index() {
+    const TILES: usize = 11 * 11;
+    for pointers in [true, false] {
+        let _pointers = Context(format!("TLM and PLT: {pointers}"));
+        let mut options = Options::new(10_980, 10_980, 1, 2);
+        (options.tile_size, options.tlm, options.plt) = (Some([1024, 1024]), pointers, pointers);
+        let sample = |c, x, y| kit::Picture::Noise.sample(&options, c, x % 1024, y % 1024);
+        let bytes = kit::repeated(&options, sample);
+        let reads = Mutex::new(Vec::new());
+        let image = Image::from_source(Remote {
+            bytes: &bytes,
+            reads: &reads,
+        })
+        .unwrap();
+        let cost = |request: &DecodeOptions| {
+            let picture = decoder(Isa::best(), 2).decode(&image, request).unwrap();
+            let reads = std::mem::take(&mut *reads.lock().unwrap());
+            (picture, reads.len(), reads.iter().sum::<usize>())
+        };
+
+        // Without TLM, each tile-part's header has to be visited, but only once.
+        let (picture, count, total) = cost(&window(9300, 9400, 256));
+        let points = (9400..9656).flat_map(|y| (9300..9556).map(move |x| (x, y)));
+        assert!(
+            points
+                .map(|(x, y)| sample(0, x, y))
+                .eq(values(&picture.planes[0]))
+        );
+        assert!(
+            count <= 12 + if pointers { 0 } else { TILES },
+            "{count} reads"
+        );
+        assert!(
+            total <= bytes.len() / 10,
+            "{total} of {} bytes",
+            bytes.len()
+        );
+        let (_, count, total) = cost(&window(3200, 5200, 256));
+        assert!(
+            count <= 8 && total <= 2 * bytes.len() / TILES,
+            "{count} reads of {total} bytes"
+        );
+        let (_, count, total) = cost(&DecodeOptions {
+            reduce: 5,
+            ..DecodeOptions::default()
+        });
+        assert!(
+            count <= 3 * TILES && total <= bytes.len() / 4,
+            "{count} reads of {total} bytes"
+        );
+    }
+}
+
+#[test]
+fn tiles_may_vanish_when_reduced() {
+    let options = Options {
+        tile_size: Some([8, 8]),
+        ..Options::new(343, 343, 1, 8)
+    };
+    let encoded = kit::Picture::Smooth.encode(&options);
+    let request = DecodeOptions {
+        reduce: 5,
+        ..as_coded()
+    };
+    let picture = decode(&encoded.bytes, &request).unwrap();
+    assert_eq!(size(&picture), (11, 11));
+    assert_expected(&picture, &encoded, &request);
+}
+
+#[test]
+fn reducing_too_far_names_the_limit_and_fitting_stops_at_it() {
+    for (levels, smallest) in [(0, (160, 96)), (2, (40, 24))] {
+        let mut options = Options::new(160, 96, 1, 8);
+        options.coding.style.levels = levels;
+        let bytes = kit::flat(&options);
+        let error = decode(
+            &bytes,
+            &DecodeOptions {
+                reduce: 4,
+                ..as_coded()
+            },
+        )
+        .unwrap_err();
+        assert!(
+            matches!(&error, Error::Request(text) if text.contains(&levels.to_string())),
+            "{error}"
+        );
+        let fitted = decode(
+            &bytes,
+            &DecodeOptions {
+                fit: Some((10, 6)),
+                ..as_coded()
+            },
+        )
+        .unwrap();
+        assert_eq!(size(&fitted), smallest);
+    }
+}
+
+#[test]
+fn a_cut_file_is_not_read_as_zeros() {
+    let options = Options {
+        tile_size: Some([32, 32]),
+        ..Options::new(128, 256, 1, 8)
+    };
+    let bytes = kit::Picture::Noise.encode(&options).bytes;
+    let whole = decode(&bytes, &as_coded()).unwrap();
+    let half = &bytes[..bytes.len() / 2];
+    for (name, mut decoder) in all_decoders() {
+        let _name = Context(name);
+        assert!(matches!(
+            decode_with(&mut decoder, half, &as_coded()),
+            Err(Error::Truncated(_))
+        ));
+        let picture = decode_with(&mut decoder, half, &partial(&as_coded())).unwrap();
+        assert!(!picture.report.missing.is_empty());
+        let top = ..128 * 96;
+        assert!(picture.planes[0].as_bytes()[top] == whole.planes[0].as_bytes()[top]);
+    }
+}
+
+#[test]
+fn sign_and_depth_are_kept_unless_overridden() {
+    let row = |depth, stored: [i64; 4]| {
+        kit::encode(&Options::new(4, 1, 1, depth), |_, x, _| stored[x as usize]).bytes
+    };
+    let twelve = decode(&row(12, [0, 1, 2048, 4095]), &DecodeOptions::default()).unwrap();
+    assert_eq!(twelve.planes, [Samples::U16(vec![0, 1, 2048, 4095])]);
+    assert_eq!(
+        twelve.layout.planes[0].depths,
+        [Depth {
+            bits: 12,
+            signed: false
+        }]
+    );
+
+    let thirteen = row(13, [0, 4095, 4096, 8191]);
+    let stored = decode(&thirteen, &DecodeOptions::default()).unwrap();
+    assert_eq!(stored.planes, [Samples::U16(vec![0, 4095, 4096, 8191])]);
+    let signed = DecodeOptions {
+        assume_signed: true,
+        ..DecodeOptions::default()
+    };
+    let signed = decode(&thirteen, &signed).unwrap();
+    assert_eq!(signed.planes, [Samples::I16(vec![0, 4095, -4096, -1])]);
+    assert_eq!(
+        signed.layout.planes[0].depths,
+        [Depth {
+            bits: 13,
+            signed: true
+        }]
+    );
+}
+
+#[test]
+fn the_color_transform_is_undone_exactly_once() {
+    const RGB: [i64; 3] = [200, 50, 30];
+    const YCC: [i64; 3] = [93, 93, 205];
+    let assert_rgb = |picture: wavelane::Picture| {
+        assert_eq!(picture.layout.color, ColorSpace::Rgb);
+        let samples = values(&picture.planes[0]);
+        let close = samples
+            .iter()
+            .zip(RGB.iter().cycle())
+            .all(|(a, b)| a.abs_diff(*b) <= 1);
+        assert!(close && samples.len() == 16 * 16 * 3, "{:?}", &samples[..3]);
+    };
+    let mut options = Options::new(16, 16, 3, 8);
+    options.coding.style.quantization = Quantization::Expounded(vec![(14, 0)]);
+    let ict = kit::encode(&options, |c, _, _| RGB[c]).bytes;
+    assert_rgb(decode(&ict, &DecodeOptions::default()).unwrap());
+
+    options.coding.color_transform = false;
+    options.components[1..]
+        .iter_mut()
+        .for_each(|chroma| chroma.subsampling = [2, 1]);
+    let bare = kit::encode(&options, |c, _, _| YCC[c]).bytes;
+    let hint = DecodeOptions {
+        assume_color: Some(ColorSpace::Sycc),
+        ..DecodeOptions::default()
+    };
+    assert_rgb(decode(&bare, &hint).unwrap());
+    let planes = decode(
+        &bare,
+        &DecodeOptions {
+            components_as_coded: true,
+            ..hint
+        },
+    )
+    .unwrap();
+    assert_eq!(planes.layout.color, ColorSpace::Sycc);
+    assert_eq!(
+        planes
+            .planes
+            .iter()
+            .map(|plane| values(plane)[0])
+            .collect::<Vec<_>>(),
+        YCC
+    );
+}
+
+#[test]
+fn a_palette_is_left_alone_on_request() {
+    let options = Options::new(3, 1, 1, 8);
+    let indices = kit::encode(&options, |_, x, _| [1, 0, 1][x as usize]).bytes;
+    let header = [
+        jp2::enumerated_color(16),
+        jp2::boxed(b"pclr", &[0, 2, 3, 7, 7, 7, 10, 20, 30, 40, 50, 60]),
+        jp2::boxed(b"cmap", &[0, 0, 1, 0, 0, 0, 1, 1, 0, 0, 1, 2]),
+    ];
+    let bytes = jp2::wrap(&options, &indices, &header, &[]);
+    let applied = decode(&bytes, &DecodeOptions::default()).unwrap();
+    assert_eq!(
+        applied.planes,
+        [Samples::U8(vec![40, 50, 60, 10, 20, 30, 40, 50, 60])]
+    );
+    assert_eq!(
+        decode(&bytes, &as_coded()).unwrap().planes,
+        [Samples::U8(vec![1, 0, 1])]
+    );
+}
+
+#[test]
+fn lossless_is_exact_for_awkward_tiles_and_deep_samples() {
+    // The RCT, the HH band and two guard bits take four of the 31 magnitude bits.
+    for (components, depth) in [(3, 8), (3, 16), (3, 25), (3, 27), (1, 28)] {
+        for content in [kit::Picture::Noise, kit::Picture::Extremes] {
+            let mut options = Options::new(119, 101, components, depth);
+            (options.tile_size, options.coding.style.levels) = (Some([39, 53]), 4);
+            let _options = Context((content, &options));
+            let picture = decode(&content.encode(&options).bytes, &as_coded()).unwrap();
+            for (c, plane) in picture.planes.iter().enumerate() {
+                let source = options
+                    .area()
+                    .points()
+                    .map(|(x, y)| content.sample(&options, c, x, y));
+                assert!(source.eq(values(plane)), "component {c}");
+            }
+        }
+    }
+}
+
+#[test]
+fn coefficients_past_32_bits_are_refused() {
+    let mut options = Options::new(8, 8, 1, 29);
+    options.coding.style.guard_bits = 7;
+    options.coding.style.roi_shift = 4;
+    let result = decode(&kit::Picture::Extremes.encode(&options).bytes, &as_coded());
+    assert!(matches!(result, Err(Error::Unsupported(_))), "{result:?}");
+}
