@@ -80,8 +80,8 @@ fn inverse(line: &mut [f64], low: usize, reversible: bool) {
     if line.len() < 2 {
         scale(line, high, 0.5);
         if reversible {
-            // Odd only if passes were lost. F.3.6 names no rounding; this is OpenJPEG's.
-            line.iter_mut().for_each(|sample| *sample = sample.trunc());
+            // Odd only if passes were lost. F.3.6 names no rounding; OpenJPH rounds down too.
+            line.iter_mut().for_each(|sample| *sample = sample.floor());
         }
     } else if reversible {
         lift(line, low, |sum| -((sum + 2.0) / 4.0).floor());
@@ -129,11 +129,9 @@ pub fn correlate(planes: &mut [Plane], reversible: bool) {
             let g = y - ((cb + cr) / 4.0).floor();
             [cr + g, g, cb + g]
         } else {
-            [
-                y + 1.402 * cr,
-                y - 0.34413 * cb - 0.71414 * cr,
-                y + 1.772 * cb,
-            ]
+            // G-13 gives this to five digits, too few for deep samples.
+            let (r, b) = (y + 1.402 * cr, y + 1.772 * cb);
+            [r, (y - 0.299 * r - 0.114 * b) / 0.587, b]
         }
     });
 }

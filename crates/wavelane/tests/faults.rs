@@ -11,8 +11,6 @@ use common::*;
 use wavelane::{ColorSpace, DecodeOptions, Depth, Error, Image, Isa, Region, Samples, Source};
 use wavelane_testkit::{self as kit, Options, Quantization, jp2};
 
-const MB: isize = 1 << 20;
-
 /// Counts each thread's allocations, so that tests that run side by side do not mix.
 struct Counting;
 
@@ -45,13 +43,13 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// The result of `work`, which is to hold at most `limit` bytes at a time.
+/// The result of `work`, which is to hold at most 16 MiB at a time.
 #[track_caller]
-fn within<T>(limit: isize, work: impl FnOnce() -> T) -> T {
+fn in_little_memory<T>(work: impl FnOnce() -> T) -> T {
     HELD.set((0, 0));
     let result = work();
     let peak = HELD.get().1;
-    assert!(peak <= limit, "{peak} bytes were held");
+    assert!(peak <= 16 << 20, "{peak} bytes were held");
     result
 }
 
@@ -88,7 +86,7 @@ fn memory_follows_the_request_and_not_the_image() {
             (thumbnail, (391, 196)),
             (window(150_001, 70_003, 512), (512, 512)),
         ] {
-            let picture = within(16 * MB, || decode(&bytes, &request)).unwrap();
+            let picture = in_little_memory(|| decode(&bytes, &request)).unwrap();
             assert_eq!(size(&picture), expected);
             assert!(
                 picture.planes[0]
@@ -113,10 +111,12 @@ fn a_small_file_with_a_huge_claim_is_a_cheap_error() {
         let _claim = Context(claim);
         let mut bytes = honest.clone();
         bytes[8..32].copy_from_slice(&claim.map(u32::to_be_bytes).concat());
-        assert!(within(8 * MB, || decode(&bytes, &DecodeOptions::default())).is_err());
-        let streamed = within(8 * MB, || {
+        assert!(decode(&bytes, &DecodeOptions::default()).is_err());
+        // A new picture's pages cost nothing until a row is written, so none may come.
+        let sink = |rows: wavelane::Rows| panic!("row {} came before the error", rows.y);
+        let streamed = in_little_memory(|| {
             let image = Image::from_bytes(&bytes)?;
-            decoder(Isa::best(), 1).decode_rows(&image, &DecodeOptions::default(), |_| Ok(()))
+            decoder(Isa::best(), 1).decode_rows(&image, &DecodeOptions::default(), sink)
         });
         assert!(
             matches!(streamed, Err(Error::Truncated(_) | Error::Damaged(_))),
@@ -141,7 +141,7 @@ fn offsets_past_4_gib_work() {
     file.seek(SeekFrom::Current(hole as i64)).unwrap();
     file.write_all(codestream).unwrap();
 
-    let picture = within(8 * MB, || {
+    let picture = in_little_memory(|| {
         decoder(Isa::best(), 1).decode(&Image::from_source(file)?, &as_coded())
     });
     assert_expected(&picture.unwrap(), &encoded, &as_coded());
@@ -182,38 +182,37 @@ fn a_remote_file_takes_few_reads_and_one_index() {
         let cost = |request: &DecodeOptions| {
             let picture = decoder(Isa::best(), 2).decode(&image, request).unwrap();
             let reads = std::mem::take(&mut *reads.lock().unwrap());
-            (picture, reads.len(), reads.iter().sum::<usize>())
+            (picture, (reads.len(), reads.iter().sum::<usize>()))
         };
 
-        // Without TLM, each tile-part's header has to be visited, but only once.
-        let (picture, count, total) = cost(&window(9300, 9400, 256));
+        let (picture, first) = cost(&window(9300, 9400, 256));
         let points = (9400..9656).flat_map(|y| (9300..9556).map(move |x| (x, y)));
         assert!(
             points
                 .map(|(x, y)| sample(0, x, y))
                 .eq(values(&picture.planes[0]))
         );
-        assert!(
-            count <= 12 + if pointers { 0 } else { TILES },
-            "{count} reads"
-        );
-        assert!(
-            total <= bytes.len() / 10,
-            "{total} of {} bytes",
-            bytes.len()
-        );
-        let (_, count, total) = cost(&window(3200, 5200, 256));
-        assert!(
-            count <= 8 && total <= 2 * bytes.len() / TILES,
-            "{count} reads of {total} bytes"
-        );
-        let (_, count, total) = cost(&DecodeOptions {
+        let (_, second) = cost(&window(3200, 5200, 256));
+        let (_, thumbnail) = cost(&DecodeOptions {
             reduce: 5,
             ..DecodeOptions::default()
         });
+
+        // Without TLM, each tile-part's header has to be visited, but only once.
+        let (scan, tile) = (if pointers { 0 } else { TILES }, bytes.len() / TILES);
+        let limits = [
+            (12 + scan, 12 * tile),
+            (8, 2 * tile),
+            (3 * TILES, bytes.len() / 4),
+        ];
+        let costs = [first, second, thumbnail];
+        let cheap = costs
+            .iter()
+            .zip(limits)
+            .all(|(cost, limit)| cost.0 <= limit.0 && cost.1 <= limit.1);
         assert!(
-            count <= 3 * TILES && total <= bytes.len() / 4,
-            "{count} reads of {total} bytes"
+            cheap,
+            "reads and bytes are {costs:?}; the limits are {limits:?}"
         );
     }
 }

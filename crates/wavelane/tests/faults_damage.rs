@@ -276,16 +276,24 @@ fn too_small_a_tile_part_count_is_harmless() {
     });
 }
 
+/// Puts bytes after the first tile's last packet.
+fn lengthen_first_tile(bytes: &mut Vec<u8>, extra: [u8; 3]) {
+    let (start, length) = tile_parts(bytes)[2];
+    bytes[start + 6..start + 10].copy_from_slice(&(length as u32 + 3).to_be_bytes());
+    bytes.splice(start + length..start + length, extra);
+}
+
 #[test]
-fn padding_after_the_end_marker_is_harmless() {
+fn padding_is_harmless() {
+    assert_harmless(|bytes| lengthen_first_tile(bytes, [0; 3]));
     assert_harmless(|bytes| bytes.extend([0; 7]));
 }
 
 #[test]
-fn stray_bytes_after_the_last_packet_are_harmless() {
+fn stray_bytes_are_harmless() {
+    assert_harmless(|bytes| lengthen_first_tile(bytes, [1, 2, 3]));
     assert_harmless(|bytes| {
-        let (start, length) = tile_parts(bytes)[2];
-        bytes[start + 6..start + 10].copy_from_slice(&(length as u32 + 3).to_be_bytes());
-        bytes.splice(start + length..start + length, [0; 3]);
+        let (start, _) = tile_parts(bytes)[1];
+        bytes.splice(start..start, [1, 2, 3]);
     });
 }
