@@ -180,6 +180,15 @@ fn palettes_are_read_and_their_mappings_repaired() {
 }
 
 #[test]
+fn palette_entries_beyond_their_depth_are_clamped() {
+    let boxes = read(b"jp2 ", &[boxed(b"pclr", &[0, 2, 1, 3, 0x07, 0xc0])], &[]).unwrap();
+    assert_eq!(
+        (&boxes.palette[0].values[..], boxes.warnings.len()),
+        (&[7, 15][..], 1)
+    );
+}
+
+#[test]
 fn harmless_breaches_give_one_warning() {
     let nested = (0..100).fold(vec![], |inner, _| boxed(b"asoc", &inner));
     let short_box = [

@@ -149,7 +149,8 @@ fn guess(order: &ChannelOrder, header: &Header) -> ColorSpace {
     // Rsiz without the flags of Part 2 and Part 15 (Table A.10).
     let profile = header.profile & 0x3fff;
     let is_cinema = matches!(profile, 3..=6);
-    let is_broadcast_or_imf = matches!(profile, 0x0100..=0x09ff);
+    // Broadcast and IMF frames often name no profile, but stills with deep chroma are rare.
+    let is_video = matches!(profile, 0x0100..=0x09ff) || header.components[0].depth > 8;
     let step = |channel: usize| {
         let component = header.components[usize::from(order.channels[channel].component)];
         (component.dx, component.dy)
@@ -159,7 +160,7 @@ fn guess(order: &ChannelOrder, header: &Header) -> ColorSpace {
     match order.channels.len() {
         1 | 2 => ColorSpace::Gray,
         3 if is_cinema => ColorSpace::CinemaXyz,
-        3 | 4 if has_chroma() && is_broadcast_or_imf => ColorSpace::Ycbcr709,
+        3 | 4 if has_chroma() && is_video => ColorSpace::Ycbcr709,
         3 | 4 if has_chroma() => ColorSpace::Sycc,
         3 | 4 => ColorSpace::Rgb,
         _ => ColorSpace::Unknown,

@@ -146,6 +146,16 @@ fn the_result_states_its_colour_space_and_takes_a_hint() {
 }
 
 #[test]
+fn deep_subsampled_chroma_is_taken_for_video() {
+    let mut options = Options::new(2, 1, 3, 10);
+    options.coding.color_transform = false;
+    options.components[1].subsampling = [2, 1];
+    options.components[2].subsampling = [2, 1];
+    let white = flat(&options, &[940, 512, 512], &[]);
+    assert_eq!(decode(&white, |_| ()).planes, [Samples::U16(vec![1023; 6])]);
+}
+
+#[test]
 fn a_wrong_colour_specification_warns() {
     for (specification, format, why) in [
         (enumerated_color(16), None, "too few channels"),

@@ -157,8 +157,8 @@ fn whole_opacity(definitions: &[Definition]) -> Option<&Definition> {
         })
 }
 
-/// `None` if the box is malformed.
-pub(super) fn palette(mut fields: Fields) -> Option<Result<Vec<Column>>> {
+/// The columns, and whether any entry was too large for its depth. `None` if the box is malformed.
+pub(super) fn palette(mut fields: Fields) -> Option<Result<(Vec<Column>, bool)>> {
     let (entries, count) = (fields.u16()?, fields.u8()?);
     let mut columns = Vec::new();
     for _ in 0..count {
@@ -174,6 +174,7 @@ pub(super) fn palette(mut fields: Fields) -> Option<Result<Vec<Column>>> {
             values: Vec::new(),
         });
     }
+    let mut is_clamped = false;
     for _ in 0..entries {
         for Column {
             bits,
@@ -185,11 +186,18 @@ pub(super) fn palette(mut fields: Fields) -> Option<Result<Vec<Column>>> {
             for _ in 0..bits.div_ceil(8) {
                 value = value << 8 | i64::from(fields.u8()?);
             }
-            let sign = i64::from(*signed) << (*bits - 1);
-            values.push(((value & ((1 << *bits) - 1)) ^ sign) - sign);
+            let (top, sign) = ((1 << *bits) - 1, 1 << (*bits - 1));
+            // The padding should be zero. A signed entry may have had its sign extended into it; an
+            // unsigned one is too large, and is clamped as a sample would be.
+            if *signed {
+                values.push(((value & top) ^ sign) - sign);
+            } else {
+                is_clamped |= value > top;
+                values.push(value.min(top));
+            }
         }
     }
-    (entries > 0 && count > 0).then_some(Ok(columns))
+    (entries > 0 && count > 0).then_some(Ok((columns, is_clamped)))
 }
 
 pub(super) fn mapping(fields: Fields) -> Option<Vec<ChannelSource>> {

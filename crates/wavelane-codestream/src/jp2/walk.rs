@@ -94,9 +94,8 @@ impl Walk<'_> {
             self.boxes
                 .warn("the codestream box ends before the file does, but without EOC");
         } else {
-            let count = self.reader.size - at;
             self.boxes.warn(&format!(
-                "ignored what follows the last whole box ({count} bytes)"
+                "ignored what follows the last whole box, from byte {at} on"
             ));
         }
         Ok(())
@@ -199,7 +198,13 @@ impl Walk<'_> {
                 }
                 boxes.size = Some((width, height, components));
             }
-            b"pclr" => boxes.palette = channels::palette(fields).ok_or_else(damaged)??,
+            b"pclr" => {
+                let (palette, is_clamped) = channels::palette(fields).ok_or_else(damaged)??;
+                boxes.palette = palette;
+                if is_clamped {
+                    boxes.warn("clamped palette entries that exceed their stated depth");
+                }
+            }
             b"cmap" => boxes.mapping = Some(channels::mapping(fields).ok_or_else(damaged)?),
             b"cdef" => boxes.definitions = Some(channels::definitions(fields).ok_or_else(damaged)?),
             _ => match fields.u8().ok_or_else(damaged)? {
