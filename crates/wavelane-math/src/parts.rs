@@ -4,7 +4,7 @@ use crate::{Bits, Lanes, Real};
 
 pub const SIGN: u32 = 0x8000_0000;
 const INFINITY: u32 = 0x7F80_0000;
-const NAN: u32 = 0x7FC0_0000;
+pub const NAN: u32 = 0x7FC0_0000;
 const FRACTION: u32 = 0x007F_FFFF;
 
 /// The sign bit, in place.
@@ -25,7 +25,7 @@ pub fn below_normal<R: Real>(x: R) -> R::Mask {
     x.abs().less(x.splat(f32::MIN_POSITIVE))
 }
 
-/// Whether `x` is NaN, asked in integers since shader compilers may assume that no float is.
+/// Whether `x` is NaN, asked in integers since compilers take liberties with float NaNs.
 #[inline(always)]
 pub fn is_nan<R: Real>(x: R) -> R::Mask {
     x.to_bits().splat(INFINITY).less(x.abs().to_bits())
@@ -34,7 +34,8 @@ pub fn is_nan<R: Real>(x: R) -> R::Mask {
 /// The one NaN that this crate returns where `invalid` is set, and `x` elsewhere.
 #[inline(always)]
 pub fn nan_where<R: Real>(invalid: R::Mask, x: R) -> R {
-    R::select(invalid, x.splat(f32::from_bits(NAN)), x)
+    let bits = x.to_bits();
+    R::from_bits(Lanes::select(invalid, bits.splat(NAN), bits))
 }
 
 /// 2^`exponent`, for a whole exponent from -126 to 127.

@@ -5,7 +5,13 @@ use crate::{Bits, Lanes, Mode, Real, parts};
 /// `x / y`, correctly rounded. A NaN result is always `0x7FC00000`.
 #[inline(always)]
 pub fn div<R: Real>(x: R, y: R, mode: Mode) -> R {
-    one_nan(mode.flush(mode.flush(x).ieee_div(mode.flush(y), mode)))
+    let quotient = mode.flush(mode.flush(x).ieee_div(mode.flush(y), mode));
+    // This hides behind the division in full, where the integer form slows it by a fifth.
+    R::select(
+        quotient.equals(quotient),
+        quotient,
+        x.splat(f32::from_bits(parts::NAN)),
+    )
 }
 
 /// `1 / x`, correctly rounded. A NaN result is always `0x7FC00000`.
@@ -17,14 +23,9 @@ pub fn rcp<R: Real>(x: R, mode: Mode) -> R {
 /// The square root, correctly rounded. A NaN result is always `0x7FC00000`.
 #[inline(always)]
 pub fn sqrt<R: Real>(x: R, mode: Mode) -> R {
-    one_nan(mode.flush(x).ieee_sqrt(mode))
-}
-
-/// Processors differ in which NaN they make. Float operations hide behind a division in full;
-/// the integer ones of [`parts::is_nan`] slow it by a fifth.
-#[inline(always)]
-fn one_nan<R: Real>(x: R) -> R {
-    parts::nan_where(!x.equals(x), x)
+    let root = mode.flush(x).ieee_sqrt(mode);
+    // LLVM drops the float form of this test after a root, leaving the processor's own NaN.
+    parts::nan_where(parts::is_nan(root), root)
 }
 
 /// `1 / x` within 1 ulp, if both are normal. The bits may differ between devices.
