@@ -3,7 +3,9 @@
 use std::{mem, ops::ControlFlow, path::Path, sync::Arc};
 
 use rayon::prelude::*;
-use wavelane::{DecodeOptions, Decoder, Error, Image, Layout, Picture, Progress, Report, Rows};
+use wavelane::{
+    ColorSpace, DecodeOptions, Decoder, Error, Image, Layout, Picture, Progress, Report, Rows,
+};
 
 use crate::{
     args::{self, Device, Shared},
@@ -128,17 +130,15 @@ impl<'a> Run<'a> {
 
     fn open(&self, input: &'a Input, path: &'a Path) -> Result<Job<'a>> {
         let image = input.open()?;
-        let layout_for = |options: &_| image.layout(options).map_err(|e| Failure::of(input, e));
         let mut options = self.options.clone();
-        let mut layout = layout_for(&options)?;
-        if self.file_type.needs_interleaving(&layout) {
-            // Naming the components interleaves them, and also leaves their values as coded.
-            options
-                .components
-                .get_or_insert_with(|| (0..layout.planes.len() as u16).collect());
-            options.components_as_coded = false;
-            options.assume_color = None;
-            layout = layout_for(&options)?;
+        let mut layout = image
+            .layout(&options)
+            .map_err(|error| Failure::of(input, error))?;
+        if layout.planes.len() > 1
+            && !self.file_type.holds_planes()
+            && let Some(as_one) = interleaved(&image, &options, &layout)
+        {
+            (options, layout) = as_one;
         }
         self.file_type
             .check(&layout)
@@ -236,6 +236,30 @@ impl<'a> Run<'a> {
             bar.set(self.done as f64);
         }
     }
+}
+
+/// Options that give the same values as the components `coded`, but in one plane, if any do.
+fn interleaved(
+    image: &Image,
+    options: &DecodeOptions,
+    coded: &Layout,
+) -> Option<(DecodeOptions, Layout)> {
+    let mut options = options.clone();
+    options.components_as_coded = false;
+    options
+        .components
+        .get_or_insert_with(|| (0..coded.planes.len() as u16).collect());
+    let mut layout = image.layout(&options).ok()?;
+    if layout.color != coded.color {
+        // Y'CbCr would become RGB.
+        options.assume_color = Some(ColorSpace::Unknown);
+        layout = image.layout(&options).ok()?;
+    }
+    let is_whole = coded
+        .planes
+        .iter()
+        .all(|plane| plane.scale == layout.planes[0].scale);
+    is_whole.then_some((options, layout))
 }
 
 /// Opens a job's output, lets `fill` give it every row, and puts it in place.

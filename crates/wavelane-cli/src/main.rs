@@ -59,12 +59,17 @@ fn man_page() -> io::Result<Vec<u8>> {
     man.render_options_section(&mut page)?;
     for command in Cli::command().get_subcommands() {
         let heading = format!(".SH \"WAVELANE {}\"", command.get_name().to_uppercase());
-        let man = clap_mangen::Man::new(command.clone().disable_help_flag(true));
+        let name = format!("wavelane {}", command.get_name());
+        let man = clap_mangen::Man::new(command.clone().bin_name(name).disable_help_flag(true));
         let mut section = Vec::new();
+        man.render_synopsis_section(&mut section)?;
         man.render_description_section(&mut section)?;
         man.render_options_section(&mut section)?;
-        let section = String::from_utf8_lossy(&section).replace(".SH DESCRIPTION", &heading);
-        page.write_all(section.replace(".SH OPTIONS\n", "").as_bytes())?;
+        let section = String::from_utf8_lossy(&section)
+            .replace(".SH SYNOPSIS", &heading)
+            .replace(".SH DESCRIPTION", ".PP")
+            .replace(".SH OPTIONS\n", "");
+        page.write_all(section.as_bytes())?;
     }
     man.render_extra_section(&mut page)?;
     Ok(page)

@@ -26,6 +26,10 @@ pub fn bound(length: usize) -> usize {
 
 /// Appends `data` to `out` as blocks that refer to nothing before them and end on a whole byte.
 pub fn compress(data: &[u8], out: &mut Vec<u8>) {
+    write_block(data, false, out);
+}
+
+fn write_block(data: &[u8], is_last: bool, out: &mut Vec<u8>) {
     let code = Code::new(sample_counts(data));
     let start = out.len();
     out.resize(start + bound(data.len()), 0);
@@ -36,6 +40,7 @@ pub fn compress(data: &[u8], out: &mut Vec<u8>) {
         count: 0,
     };
 
+    bits.put(is_last.into(), 1);
     code.write_header(&mut bits);
     let (groups, tail) = data.as_chunks::<GROUP>();
     let mut zeros = 0;
@@ -63,19 +68,20 @@ pub fn compress(data: &[u8], out: &mut Vec<u8>) {
     }
     code.write(END_OF_BLOCK, &mut bits);
 
-    // An empty stored block reaches the next whole byte (3.2.4).
-    bits.put(0, 3);
-    bits.put(0, (8 - bits.count) % 8);
-    bits.put(0xffff_0000, 32);
-    let end = bits.position;
+    if !is_last {
+        // An empty stored block reaches the next whole byte (3.2.4).
+        bits.put(0, 3);
+        bits.put(0, (8 - bits.count) % 8);
+        bits.put(0xffff_0000, 32);
+    }
+    let end = bits.position + usize::from(bits.count > 0);
     out.truncate(end);
 }
 
 /// Appends `data` to `out` as a whole zlib stream.
 pub fn zlib(data: &[u8], out: &mut Vec<u8>) {
     out.extend(ZLIB_HEADER);
-    compress(data, out);
-    out.extend(LAST_BLOCK);
+    write_block(data, true, out);
     out.extend(Adler::of(data).to_be_bytes());
 }
 
@@ -181,10 +187,10 @@ impl Code {
         Self { bits, lengths }
     }
 
-    /// The header of a block with dynamic codes (3.2.7).
+    /// The header of a block with dynamic codes (3.2.7), after its first bit.
     #[inline(always)]
     fn write_header(&self, bits: &mut Bits) {
-        bits.put(0b100, 3);
+        bits.put(0b10, 2);
         bits.put(SYMBOLS as u64 - 257, 5);
         bits.put(2 - 1, 5);
         bits.put(19 - 4, 4);

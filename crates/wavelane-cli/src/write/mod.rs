@@ -84,18 +84,8 @@ impl FileType {
         }
     }
 
-    /// Whether this type could hold the planes of `layout`, but only as one.
-    pub fn needs_interleaving(self, layout: &Layout) -> bool {
-        let grid = |plane: &wavelane::Plane| (plane.width, plane.height, plane.scale);
-        !self.holds_planes()
-            && layout.planes.len() > 1
-            && layout
-                .planes
-                .iter()
-                .all(|plane| grid(plane) == grid(&layout.planes[0]))
-    }
-
-    fn holds_planes(self) -> bool {
+    /// Whether it can hold more than one plane.
+    pub fn holds_planes(self) -> bool {
         matches!(self, Self::Pgx | Self::Raw)
     }
 
@@ -105,9 +95,7 @@ impl FileType {
             return Ok(());
         }
         let [plane] = &layout.planes[..] else {
-            return Err(
-                "the components differ in size; write .pgx or .raw, which can hold that".into(),
-            );
+            return Err("only .pgx and .raw can hold subsampled components as coded".into());
         };
         if plane.bytes() == 0 {
             return Err("the region holds no pixel at this reduction".into());

@@ -4,7 +4,7 @@
 
 use std::io::{self, Seek, Write};
 
-use wavelane::{ColorSpace, Layout, Plane, Rows};
+use wavelane::{ColorSpace, Depth, Layout, Plane, Rows};
 
 use super::{
     Meaning, Writer, deflate, exif, geotiff,
@@ -36,11 +36,14 @@ mod tag {
     pub const NUMBER_OF_INKS: u16 = 334;
     pub const EXTRA_SAMPLES: u16 = 338;
     pub const SAMPLE_FORMAT: u16 = 339;
-    pub const DECODE: u16 = 433;
     pub const XMP: u16 = 700;
     pub const ICC_PROFILE: u16 = 34675;
 }
 
+const EIGHT_BITS: Depth = Depth {
+    bits: 8,
+    signed: false,
+};
 /// Room for either header.
 const HEADER_BYTES: u64 = 16;
 
@@ -62,6 +65,10 @@ impl Tiff {
         directories.add_metadata(layout, warnings);
         directories.add_samples(plane);
         directories.add_meaning(layout, &mut recode);
+        if layout.color == ColorSpace::Lab {
+            warnings
+                .push("the ranges of a* and b* are assumed; --format uses the file's own".into());
+        }
 
         let (row_bytes, sample_bytes) = (plane.row_bytes() as usize, plane.sample.bytes());
         let bilevel = samples::is_bilevel(plane);
@@ -165,7 +172,15 @@ impl Directories {
                 );
                 (5, 3)
             }
-            ColorSpace::Lab => (self.add_lab(layout, recode), 3),
+            ColorSpace::Lab
+                if plane.depths[..3] == [EIGHT_BITS; 3] && plane.sample.bytes() == 1 =>
+            {
+                // CIELab's a* and b* are two's complement.
+                (1..3).for_each(|channel| recode.map(channel, EIGHT_BITS, |value| value ^ 0x80));
+                (8, 3)
+            }
+            // ITULab, whose ranges are JPX's defaults (RFC 3949).
+            ColorSpace::Lab => (10, 3),
             _ => (1, 1),
         };
         self.set_short(tag::PHOTOMETRIC, photometric);
@@ -203,12 +218,6 @@ impl Directories {
                 Field::shorts(depths.iter().map(|d| d.max() as u16)),
             );
         }
-    }
-
-    /// Returns the photometric interpretation.
-    fn add_lab(&mut self, _layout: &Layout, _recode: &mut Recode) -> u16 {
-        let _ = (tag::DECODE, kind::SRATIONAL);
-        10
     }
 
     fn add_metadata(&mut self, layout: &Layout, warnings: &mut Vec<String>) {
@@ -357,7 +366,7 @@ mod tests {
     use std::io::SeekFrom;
 
     use ::tiff::decoder::{Decoder, DecodingResult};
-    use wavelane::{Depth, SampleType};
+    use wavelane::SampleType;
 
     use super::*;
 

@@ -18,7 +18,7 @@ fn a_folder_gives_the_same_files_as_one_call_for_each() {
     folder.write("series/notes.txt", b"Not a picture.");
     folder
         .run("decode series -o out/new/{stem}.png")
-        .is_silent();
+        .succeeds_silently();
     assert_eq!(folder.list("out/new").len(), inputs.len());
     for index in [0, 1, 30, 31, 70] {
         folder.write("in", &inputs[index]);

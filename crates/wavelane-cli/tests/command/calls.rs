@@ -107,7 +107,7 @@ fn info_gives_a_line_of_json_for_each_good_file() {
         json!({"width": 7, "height": 5, "depth": 13, "signed": true, "subsampling": [1, 1]});
     assert_eq!(deep["components"], json!([component]));
 
-    let text = folder.run("info in").is_silent().text();
+    let text = folder.run("info in").succeeds_silently().text();
     for fact in ["512 x 512", "3, 8-bit unsigned", "9/7", "NASA"] {
         assert!(text.contains(fact), "{text}");
     }
@@ -135,11 +135,11 @@ fn completions_and_the_manual_know_the_options() {
     assert!(
         folder
             .run("completions bash")
-            .is_silent()
+            .succeeds_silently()
             .text()
             .contains("--components-as-coded")
     );
-    let manual = folder.run("man").is_silent().text();
+    let manual = folder.run("man").succeeds_silently().text();
     for text in [
         ".TH wavelane 1",
         r"\-\-assume\-signed",

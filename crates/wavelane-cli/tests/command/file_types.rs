@@ -48,7 +48,7 @@ fn stored_values_reach_tiff_npy_raw_and_pgx_in_the_smallest_type() {
         for options in ["", "--components-as-coded"] {
             folder
                 .run(&format!("decode in -o a.pgx --force {options}"))
-                .is_silent();
+                .succeeds_silently();
             let header = format!("PG ML {}{depth} 21 11\n", if signed { '-' } else { '+' });
             for c in 0..channels {
                 let file = folder.read(&format!("a_{c}.pgx"));

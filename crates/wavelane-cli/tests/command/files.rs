@@ -36,7 +36,7 @@ fn standard_input_goes_to_standard_output() {
         .spawn()
         .unwrap();
     child.stdin.take().unwrap().write_all(SAMPLE).unwrap();
-    let done = Done::from(child.wait_with_output().unwrap()).is_silent();
+    let done = Done::from(child.wait_with_output().unwrap()).succeeds_silently();
     assert!(done.stdout == folder.decode("a.ppm", ""));
 }
 
@@ -92,7 +92,7 @@ mod unix {
                 .mode()
                 & 0o777
         };
-        shell(&folder, r#"umask 027; "$0" decode in -o a.raw --reduce 5"#).is_silent();
+        shell(&folder, r#"umask 027; "$0" decode in -o a.raw --reduce 5"#).succeeds_silently();
         assert_eq!(mode(), 0o640);
 
         fs::set_permissions(folder.path("a.raw"), Permissions::from_mode(0o606)).unwrap();
@@ -106,13 +106,13 @@ mod unix {
         let folder = Folder::with(SAMPLE);
         for (extension, options) in [("png", ""), ("tif", ""), ("raw", "--components-as-coded")] {
             let pipe = format!("pipe.{extension}");
-            shell(&folder, &format!("mkfifo {pipe}")).is_silent();
+            shell(&folder, &format!("mkfifo {pipe}")).succeeds_silently();
             let child = folder
                 .command(&format!("decode in -o {pipe} {options}"))
                 .spawn()
                 .unwrap();
             let piped = folder.read(&pipe);
-            Done::from(child.wait_with_output().unwrap()).is_silent();
+            Done::from(child.wait_with_output().unwrap()).succeeds_silently();
             assert!(piped == folder.decode(&format!("file.{extension}"), options));
         }
     }
@@ -127,7 +127,7 @@ mod unix {
     #[test]
     fn many_components_need_few_descriptors() {
         let folder = Folder::with(&Source::new(3, 2, 100, 8).codestream());
-        shell(&folder, r#"ulimit -n 20; "$0" decode in -o a.pgx"#).is_silent();
+        shell(&folder, r#"ulimit -n 20; "$0" decode in -o a.pgx"#).succeeds_silently();
         assert_eq!(folder.list(".").len(), 101);
     }
 
@@ -139,7 +139,7 @@ mod unix {
         while folder.list(".").len() == 1 && child.try_wait().unwrap().is_none() {
             thread::yield_now();
         }
-        shell(&folder, &format!("kill {}", child.id())).is_silent();
+        shell(&folder, &format!("kill {}", child.id())).succeeds_silently();
         assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
         assert_eq!(folder.list("."), ["in"]);
     }

@@ -37,6 +37,13 @@ fn the_palette_and_channel_order_apply_unless_components_are_as_coded() {
 }
 
 #[test]
+fn sycc_stays_as_coded_in_a_type_with_one_plane() {
+    let source = Source::new(9, 7, 3, 8);
+    let file = Folder::with(&source.jp2(18, &[], &[])).decode("a.tif", "--components-as-coded");
+    assert_eq!(tiff_samples(&mut open_tiff(file)), source.samples());
+}
+
+#[test]
 fn subsampled_sycc_becomes_rgb() {
     let mut options = Source::new(5, 3, 3, 8).0;
     options.coding.color_transform = false;

@@ -73,7 +73,7 @@ impl Folder {
     #[track_caller]
     pub fn decode(&self, output: &str, options: &str) -> Vec<u8> {
         self.run(&format!("decode in -o {output} --force {options}"))
-            .is_silent();
+            .succeeds_silently();
         self.read(output)
     }
 
@@ -99,7 +99,7 @@ impl From<std::process::Output> for Done {
 
 impl Done {
     #[track_caller]
-    pub fn is_silent(self) -> Self {
+    pub fn succeeds_silently(self) -> Self {
         assert_eq!((self.status, &*self.stderr), (Some(0), ""));
         self
     }
