@@ -91,6 +91,15 @@ pub trait Lanes: Simd {
     }
 }
 
+/// Asks for the cache line at any address, where stable Rust has a way to.
+#[inline(always)]
+pub fn prefetch<S: Simd, T>(_simd: S, _address: *const T) {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    if let Some(sse) = _simd.level().as_sse4_2() {
+        x86::prefetch(sse, _address.cast());
+    }
+}
+
 #[cfg(target_arch = "aarch64")]
 impl Lanes for fearless_simd::Neon {}
 
@@ -102,6 +111,13 @@ mod x86 {
     use std::arch::x86_64::*;
 
     use fearless_simd::{Avx2, Avx512, Sse4_2, kernel, prelude::*};
+
+    kernel!(
+        #[inline(always)]
+        pub fn prefetch(_simd: Sse4_2, address: *const i8) {
+            _mm_prefetch::<_MM_HINT_T1>(address);
+        }
+    );
 
     /// Calls an intrinsic on two vectors.
     macro_rules! call {

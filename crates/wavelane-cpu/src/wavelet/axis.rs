@@ -11,8 +11,6 @@ pub struct Axis {
     pub first_input: i64,
     /// The number of low-pass inputs, and of high-pass ones.
     pub inputs: usize,
-    /// The coordinate of the first output. Those before the wanted ones mean nothing.
-    pub first_output: i64,
 }
 
 impl Axis {
@@ -23,18 +21,6 @@ impl Axis {
             extent: extent.start.into()..extent.end.into(),
             first_input,
             inputs: (i64::from(wanted.end.div_ceil(2)) + reach - first_input) as usize,
-            first_output: 2 * (first_input - reach),
-        }
-    }
-
-    /// The axis of the lowest sub-band, whose inputs are its outputs. `margin` comes before them.
-    pub fn plain(wanted: Range<u32>, margin: u32) -> Self {
-        let first_output = i64::from(wanted.start) - i64::from(margin);
-        Self {
-            extent: 0..0,
-            first_input: first_output,
-            inputs: wanted.len() + margin as usize,
-            first_output,
         }
     }
 

@@ -3,8 +3,8 @@
 use fearless_simd::{i16x16, i32x16, prelude::*};
 use wavelane_codestream::Rect;
 
-use super::Sample;
-use crate::store::DecodedTile;
+use super::lifting::{STEPS, Sample};
+use crate::{block::Coefficients, store::DecodedTile, vector::prefetch};
 
 /// The part of a sub-band that a synthesis reads.
 #[derive(Clone, Copy, Default)]
@@ -52,33 +52,16 @@ impl BandWindow {
                 let x = left.max(self.samples.x0);
                 let chunks = (right - x).div_ceil(16) as usize;
                 let start = line * stride + (x - self.samples.x0) as usize;
-                for row in 0..run.len() {
-                    let out = out[start + row * stride..][..16 * chunks].as_chunks_mut().0;
-                    let Some(block) = block else {
-                        for out in out {
+                let lines = out[start..].chunks_mut(stride).take(run.len());
+                let lines = lines.map(|line| line[..16 * chunks].as_chunks_mut().0);
+                match block {
+                    Some(block) => {
+                        let first = top * block.stride + (x - left) as usize;
+                        read_block(simd, block, first, self.step * block.unit, lines);
+                    }
+                    None => {
+                        for out in lines.flatten() {
                             T::from_narrow(i16x16::splat(simd, 0), 0.0, out);
-                            // Else this becomes a call of `memset`, which is slower for so little.
-                            std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
-                        }
-                        continue;
-                    };
-                    let (from, step) = (
-                        (top + row) * block.stride + (x - left) as usize,
-                        self.step * block.unit,
-                    );
-                    if block.wide {
-                        for (out, chunk) in out
-                            .iter_mut()
-                            .zip(block.samples.get()[from..].as_chunks().0)
-                        {
-                            T::from_wide(i32x16::load_array_ref(simd, chunk), step, out);
-                        }
-                    } else {
-                        for (out, chunk) in out
-                            .iter_mut()
-                            .zip(block.samples.get()[from..].as_chunks().0)
-                        {
-                            T::from_narrow(i16x16::load_array_ref(simd, chunk), step, out);
                         }
                     }
                 }
@@ -87,5 +70,36 @@ impl BandWindow {
             line += run.len();
         }
         true
+    }
+}
+
+/// Dequantises rows of a block from sample `first` on, and asks for the rows that come next.
+#[inline(always)]
+fn read_block<'a, S: Simd, T: Sample>(
+    simd: S,
+    block: &Coefficients,
+    mut first: usize,
+    step: f32,
+    lines: impl Iterator<Item = &'a mut [[T; 16]]>,
+) {
+    let ahead = STEPS * block.stride;
+    if block.wide {
+        let samples = block.samples.get::<i32>();
+        for line in lines {
+            for (out, chunk) in line.iter_mut().zip(samples[first..].as_chunks::<16>().0) {
+                prefetch(simd, chunk.as_ptr().wrapping_add(ahead));
+                T::from_wide(i32x16::load_array_ref(simd, chunk), step, out);
+            }
+            first += block.stride;
+        }
+    } else {
+        let samples = block.samples.get::<i16>();
+        for line in lines {
+            for (out, chunk) in line.iter_mut().zip(samples[first..].as_chunks::<16>().0) {
+                prefetch(simd, chunk.as_ptr().wrapping_add(ahead));
+                T::from_narrow(i16x16::load_array_ref(simd, chunk), step, out);
+            }
+            first += block.stride;
+        }
     }
 }

@@ -25,8 +25,8 @@ use crate::{
 /// The lines that a level makes at once.
 const BATCH: usize = 2 * STEPS;
 
-/// Samples before and after a line of the lowest sub-band, for the level above to mirror into.
-const MARGIN: u32 = 16;
+/// Spare samples before and after a line, for the level above to mirror into.
+const MARGIN: usize = 32;
 
 /// One resolution level.
 #[derive(Default)]
@@ -42,6 +42,9 @@ struct Level {
     /// The last one or two batches of lines.
     lines: Buffer,
     stride: usize,
+    /// The column of a line's first sample after the margin, and the row of the first line made.
+    /// They may come before the window.
+    origin: (i64, i64),
     line_mask: usize,
     lines_made: usize,
     history: Buffer,
@@ -51,13 +54,13 @@ impl Level {
     /// Where the line of a row that was just made has the sample of a column.
     #[inline(always)]
     fn place(&self, x: i64, y: u32) -> usize {
-        let line = (i64::from(y) - self.rows.first_output) as usize & self.line_mask;
-        line * self.stride + (x - self.columns.first_output) as usize
+        let line = (i64::from(y) - self.origin.1) as usize & self.line_mask;
+        line * self.stride + (x - self.origin.0 + MARGIN as i64) as usize
     }
 
     #[inline(always)]
     fn has_made(&self, y: u32) -> bool {
-        i64::from(y) < self.rows.first_output + self.lines_made as i64
+        i64::from(y) < self.origin.1 + self.lines_made as i64
     }
 }
 
@@ -127,12 +130,14 @@ impl Synthesis {
             level.window = window;
             if resolution == 0 {
                 self.has_lowest = true;
-                level.columns = Axis::plain(window.columns(), MARGIN);
-                level.rows = Axis::plain(window.rows(), 0);
-                level.stride = (level.columns.inputs + MARGIN as usize).next_multiple_of(lanes);
+                level.origin = (window.x0.into(), window.y0.into());
+                level.stride = (window.width() as usize).next_multiple_of(lanes) + MARGIN;
             } else {
                 level.columns = Axis::new(rect.columns(), window.columns(), reach);
                 level.rows = Axis::new(rect.rows(), window.rows(), reach);
+                // The vertical filter's first outputs come before it has all its inputs.
+                let delay = 4 * i64::from(reach);
+                level.origin = ((window.x0 & !1).into(), i64::from(window.y0 & !1) - delay);
                 rect = rect.band(Orientation::LL);
                 window = support.intersect(rect);
                 gain *= K * K;
@@ -142,19 +147,23 @@ impl Synthesis {
                         .mirror(false, level.bands[1].samples.columns()),
                     level.columns.mirror(true, level.bands[0].samples.columns()),
                 ];
-                let padded = level.columns.inputs.next_multiple_of(lanes);
-                level.stride = 2 * padded + lanes;
+                let padded = (level.columns.inputs - 2 * T::REACH).next_multiple_of(lanes);
+                level.stride = 2 * padded + MARGIN;
                 level
                     .history
                     .reserve::<T>(2 * padded * 2 * reach as usize)?;
-                inputs.lines.reserve::<T>(2 * STEPS * (padded + 16))?;
-                inputs.zeros.reserve::<T>(padded)?;
+                inputs
+                    .lines
+                    .reserve::<T>(2 * STEPS * (padded + 2 * MARGIN))?;
+                inputs.zeros.reserve::<T>(padded + MARGIN)?;
             }
             // The level above may go back a few lines, to mirror them.
             let lines = if self.depth == 0 { BATCH } else { 2 * BATCH };
             level.line_mask = lines - 1;
             level.lines_made = 0;
-            level.lines.reserve::<T>(lines * level.stride + 4 * lanes)?;
+            level
+                .lines
+                .reserve::<T>(lines * level.stride + MARGIN + 4 * lanes)?;
             self.depth += 1;
         }
         Ok(())
@@ -199,20 +208,13 @@ fn make_batch<S: Simd, T: Sample>(
     let done = level.lines_made;
     level.lines_made += BATCH;
     let stride = level.stride;
-    let lines =
-        &mut level.lines.get_mut::<T>()[(done & level.line_mask) * stride..][..BATCH * stride];
+    let lines = &mut level.lines.get_mut::<T>()[(done & level.line_mask) * stride + MARGIN..]
+        [..BATCH * stride];
     if below.is_empty() && has_lowest {
         let rows: [u32; BATCH] =
             std::array::from_fn(|line| level.window.y0.wrapping_add((done + line) as u32));
-        let rows = &rows[..BATCH.min(level.rows.inputs - done)];
-        if !read_band(
-            simd,
-            &level.bands[0],
-            tile,
-            rows,
-            &mut lines[MARGIN as usize..],
-            stride,
-        ) {
+        let rows = &rows[..BATCH.min(level.window.height() as usize - done)];
+        if !read_band(simd, &level.bands[0], tile, rows, lines, stride) {
             lines.fill(T::default());
         }
         return;
@@ -234,9 +236,11 @@ fn make_batch<S: Simd, T: Sample>(
         }
     }
 
-    let width = level.columns.inputs.next_multiple_of(T::Vector::<S>::LEN);
-    let pitch = width + 16;
-    let (low_lines, high_lines) = inputs.lines.get_mut::<T>().split_at_mut(STEPS * pitch);
+    let width = (level.columns.inputs - 2 * T::REACH).next_multiple_of(T::Vector::<S>::LEN);
+    let pitch = width + 2 * MARGIN;
+    // Whole blocks then land on whole vectors.
+    let lead = level.columns.first_input.rem_euclid(16) as usize;
+    let (low_lines, high_lines) = inputs.lines.get_mut::<T>()[lead..].split_at_mut(STEPS * pitch);
     let zeros = inputs.zeros.get::<T>();
     let read = |band: &BandWindow, rows: &[u32], mirror: &Mirror, lines: &mut [T]| {
         let offset = (i64::from(band.samples.x0) - level.columns.first_input) as usize;
@@ -250,7 +254,7 @@ fn make_batch<S: Simd, T: Sample>(
         );
         if coded {
             lines
-                .chunks_exact_mut(pitch)
+                .chunks_mut(pitch)
                 .take(steps)
                 .for_each(|line| mirror.apply(line));
         }
@@ -266,11 +270,7 @@ fn make_batch<S: Simd, T: Sample>(
             low_mirror.apply(line);
             line
         });
-        let high = if has_hl {
-            &high_lines[step * pitch..]
-        } else {
-            zeros
-        };
+        let high = has_hl.then(|| &high_lines[step * pitch..]);
         horizontal(
             simd,
             low,
@@ -278,10 +278,8 @@ fn make_batch<S: Simd, T: Sample>(
             &mut lines[2 * step * stride..][..2 * width],
         );
     }
-    let (has_lh, has_hh) = (
-        read(lh, high_rows, low_mirror, low_lines),
-        read(hh, high_rows, high_mirror, high_lines),
-    );
+    let has_lh = read(lh, high_rows, low_mirror, low_lines);
+    let has_hh = read(hh, high_rows, high_mirror, high_lines);
     for step in 0..steps {
         let out = &mut lines[(2 * step + 1) * stride..][..2 * width];
         if has_lh || has_hh {
@@ -290,26 +288,16 @@ fn make_batch<S: Simd, T: Sample>(
             } else {
                 zeros
             };
-            horizontal(
-                simd,
-                low,
-                if has_hh {
-                    &high_lines[step * pitch..]
-                } else {
-                    zeros
-                },
-                out,
-            );
+            horizontal(simd, low, has_hh.then(|| &high_lines[step * pitch..]), out);
         } else {
             out.fill(T::default());
         }
     }
-    let signals = 2 * T::WAVELET.reach() as usize;
     vertical(
         simd,
         lines,
         stride,
-        &mut level.history.get_mut()[..2 * width * signals],
+        &mut level.history.get_mut()[..2 * width * 2 * T::REACH],
     );
 }
 
