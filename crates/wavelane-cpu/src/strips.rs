@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// A patch this wide keeps the wavelet's lines in the fastest caches.
-const PATCH_WIDTH: u32 = 512;
+const PATCH_WIDTH: u32 = 1024;
 
 /// Each patch repeats a few rows of its neighbours' work, so it should not be too low.
 const PATCH_HEIGHTS: Range<u32> = 64..512;

@@ -61,6 +61,19 @@ pub trait Lanes: Simd {
             .cast_unsigned()
     }
 
+    /// The four bytes at each offset.
+    #[inline(always)]
+    fn gather(self, bytes: &[u8], offsets: &Self::u32s) -> Self::u32s {
+        Self::u32s::from_fn(
+            self,
+            #[inline(always)]
+            |lane| {
+                let start = offsets[lane] as usize;
+                bytemuck::pod_read_unaligned(&bytes[start..start + 4])
+            },
+        )
+    }
+
     /// The lanes in which a bit is set.
     #[inline(always)]
     fn has_bit(self, bytes: Self::u8s, bit: u32) -> Self::mask8s {

@@ -145,7 +145,7 @@ pub fn group_length(jobs: &[BlockJob], isa: Isa) -> usize {
         fits
     });
     let count = fitting.count();
-    if bytes < 6 * u64::from(jobs[0].block.bytes) {
+    if bytes < 8 * u64::from(jobs[0].block.bytes) {
         1
     } else {
         count.max(1)

@@ -123,19 +123,12 @@ impl Segments {
                     last = Last::Other;
                 }
                 Last::Other => {
-                    // Take up to seven bytes, as far as the first FF.
-                    let (word, available) = match bytes.first_chunk() {
-                        Some(&eight) => (u64::from_le_bytes(eight), 7),
-                        None => (u64::from(byte), 1),
-                    };
-                    let ff =
-                        (!word).wrapping_sub(0x0101_0101_0101_0101) & word & 0x0080_8080_8080_8080;
-                    used = available;
-                    if ff != 0 {
-                        used = ff.trailing_zeros() as usize / 8 + 1;
+                    writer.put(u64::from(byte) << 56, 8);
+                    if byte == 0xFF {
                         last = Last::Ff;
+                    } else {
+                        used += writer.put_up_to_ff(&bytes[1..]);
                     }
-                    writer.put(word.swap_bytes() & !(u64::MAX >> (8 * used)), 8 * used);
                 }
             }
             bytes = &bytes[used..];
@@ -178,6 +171,24 @@ impl<'a> BitWriter<'a> {
         self.bytes[self.position / 8..][..8].copy_from_slice(&word.to_be_bytes());
         self.pending = word << ((self.position % 8 + count) & !7);
         self.position += count;
+    }
+
+    /// Appends bytes seven at a time, stopping before the first FF or near the end. Gives how many.
+    #[inline]
+    fn put_up_to_ff(&mut self, bytes: &[u8]) -> usize {
+        let mut used = 0;
+        while let Some(&word) = bytes[used..].first_chunk() {
+            let word = u64::from_le_bytes(word);
+            let ff = (!word).wrapping_sub(0x0101_0101_0101_0101) & word & 0x0080_8080_8080_8080;
+            if ff != 0 {
+                let count = ff.trailing_zeros() as usize / 8;
+                self.put(word.swap_bytes() & !(u64::MAX >> (8 * count)), 8 * count);
+                return used + count;
+            }
+            self.put(word.swap_bytes() & !0xFF, 56);
+            used += 7;
+        }
+        used
     }
 
     /// Adds one to the bits so far. The decoder of C.3 adds it later, to the same effect.

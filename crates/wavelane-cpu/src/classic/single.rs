@@ -31,12 +31,13 @@ const fn context(state: usize, mps: bool) -> Context {
     (STATES[state].qe as u64) << 48 | (2 * state + mps as usize) as u64
 }
 
-/// The states that follow an MPS and an LPS.
+/// The state that follows an MPS, and the bits in which that after an LPS differs from it.
 static NEXT: [[Context; 2]; 256] = table!(256, [0; 2], |index| {
     let (state, mps) = (STATES[index / 2 % 47], index % 2 == 1);
+    let after_mps = context(state.next_mps as usize, mps);
     [
-        context(state.next_mps as usize, mps),
-        context(state.next_lps as usize, mps ^ state.switch),
+        after_mps,
+        after_mps ^ context(state.next_lps as usize, mps ^ state.switch),
     ]
 });
 
@@ -106,33 +107,37 @@ impl<'a> Coder<'a> {
 
     #[inline(always)]
     fn shift(&mut self, count: u32) {
-        self.c <<= count;
+        self.c = self.c.wrapping_shl(count);
         self.spare -= count as i32;
         if self.spare < 15 {
             self.refill();
         }
     }
 
-    /// Decodes a decision without a branch. If not `wanted`, nothing changes and it means nothing.
+    /// Decodes a decision without a branch.
     #[inline(always)]
-    fn decode<const RAW: bool>(&mut self, context: &mut Context, wanted: bool) -> bool {
+    fn decode<const RAW: bool>(&mut self, context: &mut Context) -> bool {
         if RAW {
             let bit = self.c >> 63 != 0;
-            self.shift(wanted.into());
+            self.shift(1);
             return bit;
         }
         let state = *context;
-        let [after_mps, after_lps] = NEXT[state as usize & 0xFF];
-        let qe = select(wanted, state & !0xFF, 0);
+        let [after_mps, difference] = NEXT[state as usize & 0xFF];
+        let qe = state & !0xFF;
         let rest = self.a - qe;
         let lower = self.c < qe;
         let lps = lower ^ (rest < qe);
         self.a = select(lower, qe, rest);
         self.c = select(lower, self.c, self.c.wrapping_sub(qe));
-        *context = select(self.a >> 63 != 0, state, select(lps, after_lps, after_mps));
+        *context = select(
+            self.a >> 63 != 0,
+            state,
+            after_mps ^ select(lps, difference, 0),
+        );
         let count = self.a.leading_zeros();
-        self.a <<= count & 63;
-        self.shift(count & 63);
+        self.a = self.a.wrapping_shl(count);
+        self.shift(count);
         lps ^ (state & 1 != 0)
     }
 }
@@ -170,20 +175,19 @@ impl Window {
         usize::from(table[fold(self.significant >> (sample - CORNER) & 0o07_07_07)])
     }
 
-    /// Decodes the sign of a sample if it is `significant`, and gives the sample's magnitude word.
+    /// Decodes the sign of a sample that has become significant, as the top bit of a word.
     #[inline(always)]
     fn code_sign<const RAW: bool>(
         &mut self,
         coder: &mut Coder,
         contexts: &mut [Context; 32],
         sample: u32,
-        significant: bool,
     ) -> u32 {
         let cross = |word: u64| word >> (sample - CORNER) & 0o02_05_02;
         let entry = SIGN_CONTEXTS[fold(cross(self.significant) | cross(self.negative) >> 1)];
-        let decision = coder.decode::<RAW>(&mut contexts[usize::from(entry / 2) % 32], significant);
-        let negative = significant & (decision ^ (!RAW && entry % 2 == 1));
-        self.significant |= u64::from(significant) << sample;
+        let decision = coder.decode::<RAW>(&mut contexts[usize::from(entry / 2) % 32]);
+        let negative = decision ^ (!RAW && entry % 2 == 1);
+        self.significant |= 1 << sample;
         self.negative |= u64::from(negative) << sample;
         u32::from(negative) * NEGATIVE
     }
@@ -275,13 +279,14 @@ fn significance<'a, S: Simd, const RAW: bool>(
                 while todo != 0 {
                     let sample = todo.trailing_zeros();
                     let context = window.zero_context(block.zero_contexts, sample);
-                    let one = coder.decode::<RAW>(&mut block.contexts[context % 32], true);
-                    let sign =
-                        window.code_sign::<RAW>(&mut coder, &mut block.contexts, sample, one);
-                    *block.sample(first, sample) = sign | select(one, plane, 0);
-                    visited |= 1 << sample;
-                    // The neighbours below and to the right now have a significant neighbour.
-                    todo = todo & (todo - 1) | select(one, 0b1110_0010 << sample & free, 0);
+                    visited |= todo & todo.wrapping_neg();
+                    todo &= todo - 1;
+                    if coder.decode::<RAW>(&mut block.contexts[context % 32]) {
+                        *block.sample(first, sample) = plane
+                            | window.code_sign::<RAW>(&mut coder, &mut block.contexts, sample);
+                        // The neighbours below and to the right now have a significant neighbour.
+                        todo |= 0b1110_0010 << sample & free;
+                    }
                 }
                 block.commit(index, window);
             }
@@ -312,7 +317,7 @@ fn refinement<'a, S: Simd, const RAW: bool>(
                 let context = REFINEMENT
                     + (beside >> sample & 1) as usize
                     + (chunk.refined >> sample & 1) as usize;
-                let one = coder.decode::<RAW>(&mut block.contexts[context], true);
+                let one = coder.decode::<RAW>(&mut block.contexts[context]);
                 *block.sample(first, sample) |= select(one, plane, 0);
                 todo &= todo - 1;
             }
@@ -354,15 +359,14 @@ fn clean_up<'a, S: Simd>(_: S, block: &mut Block, mut coder: Coder<'a>, plane: u
                     RUN,
                     window.zero_context(block.zero_contexts, sample),
                 );
-                if !coder.decode::<false>(&mut block.contexts[context % 32], true) {
+                if !coder.decode::<false>(&mut block.contexts[context % 32]) {
                     continue;
                 }
                 if is_run {
-                    sample +=
-                        2 * u32::from(coder.decode::<false>(&mut block.contexts[UNIFORM], true));
-                    sample += u32::from(coder.decode::<false>(&mut block.contexts[UNIFORM], true));
+                    sample += 2 * u32::from(coder.decode::<false>(&mut block.contexts[UNIFORM]));
+                    sample += u32::from(coder.decode::<false>(&mut block.contexts[UNIFORM]));
                 }
-                let sign = window.code_sign::<false>(&mut coder, &mut block.contexts, sample, true);
+                let sign = window.code_sign::<false>(&mut coder, &mut block.contexts, sample);
                 *block.sample(first, sample) = sign | plane;
                 // The next column is no longer a run.
                 runs &= !0xFF << sample;
@@ -426,7 +430,7 @@ impl Decoder {
                 });
                 if style.has(BlockStyle::SEGMENTATION) && Pass::at(pass) == Pass::CleanUp {
                     let symbol =
-                        [(); 4].map(|()| coder.decode::<false>(&mut block.contexts[UNIFORM], true));
+                        [(); 4].map(|()| coder.decode::<false>(&mut block.contexts[UNIFORM]));
                     fault = fault
                         .or((symbol != SEGMENTATION_SYMBOL).then(|| Fault::segmentation(pass)));
                 }

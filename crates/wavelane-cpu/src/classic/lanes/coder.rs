@@ -3,12 +3,16 @@
 //! A step decodes one decision in every active lane. An idle lane gets a Qe of zero, which leaves
 //! its registers and context as they were, so nothing else needs a mask.
 
+use std::sync::atomic::{Ordering, compiler_fence};
+
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::MOST_LANES;
 use crate::{
-    classic::tables::{STATES, initial_state, table},
+    classic::{
+        segments::Segment,
+        tables::{STATES, initial_state, table},
+    },
     vector::Lanes,
 };
 
@@ -66,12 +70,59 @@ pub fn initial_context(context: usize) -> u8 {
 }
 
 /// Where each lane is in its codeword segment.
-pub struct Streams<'a> {
-    pub bytes: &'a [u8],
-    /// The bit at which B was last loaded.
-    pub positions: [u32; MOST_LANES],
+pub struct Streams<'a, S: Lanes> {
+    bytes: &'a [u8],
+    /// For each half of the lanes as words, the even words' and the odd words' bit positions, at
+    /// which B was last loaded.
+    positions: [[S::u32s; 2]; 2],
     /// Positions stop here, among the ones that follow the segment.
-    pub limits: [u32; MOST_LANES],
+    limits: [[S::u32s; 2]; 2],
+    /// Each position's byte, less one.
+    starts: [[S::u32s; 2]; 2],
+}
+
+impl<'a, S: Lanes> Streams<'a, S> {
+    #[inline(always)]
+    pub fn new(simd: S, bytes: &'a [u8]) -> Self {
+        let idle = [[S::u32s::splat(simd, 8); 2]; 2];
+        Self {
+            bytes,
+            positions: idle,
+            limits: idle,
+            starts: idle,
+        }
+    }
+
+    /// Where [`Lanes::widen`] puts a lane: its half, and whether and which even word it follows.
+    fn place(lane: usize) -> (usize, usize, usize) {
+        (lane / 8 % 2, lane % 2, lane / 16 * 4 + lane % 8 / 2)
+    }
+
+    pub fn seek(&mut self, lane: usize, segment: &Segment) {
+        let (half, odd, index) = Self::place(lane);
+        self.positions[half][odd][index] = segment.bits.start;
+        self.limits[half][odd][index] = segment.limit();
+    }
+
+    /// Moves half of the lanes on, and gives the 8 bits before each new position and the 16 after.
+    #[inline(always)]
+    fn advance(&mut self, simd: S, half: usize, bits: S::u16s) -> (S::u16s, S::u16s) {
+        let bits = bits.bitcast::<S::u32s>();
+        let [even, odd] = &mut self.positions[half];
+        *even = (*even + (bits & 0xFFFF)).min(self.limits[half][0]);
+        *odd = (*odd + (bits >> 16)).min(self.limits[half][1]);
+        let (even, odd) = (*even, *odd);
+        self.starts[half] = [(even >> 3) - 1, (odd >> 3) - 1];
+        // Scalar loads of these are cheaper than taking them out of the vectors.
+        compiler_fence(Ordering::SeqCst);
+        let even = simd.gather(self.bytes, &self.starts[half][0]).swap_bytes() << (even & 7);
+        let odd = simd.gather(self.bytes, &self.starts[half][1]).swap_bytes() << (odd & 7);
+        let before = even >> 24 | odd >> 24 << 16;
+        (
+            before.bitcast(),
+            (even << 8 >> 16 | odd >> 8 << 16).bitcast(),
+        )
+    }
 }
 
 /// The registers, 16 bits a lane.
@@ -102,7 +153,7 @@ impl<S: Lanes> Coder<S> {
 
     /// Starts new segments in some lanes, whose positions the caller has set.
     #[inline(always)]
-    pub fn restart(&mut self, streams: &mut Streams, lanes: S::mask8s, lead: u8) {
+    pub fn restart(&mut self, streams: &mut Streams<S>, lanes: S::mask8s, lead: u8) {
         let simd = self.simd;
         let others = simd.ones(!lanes);
         let kept = simd.widen(others, others);
@@ -117,12 +168,11 @@ impl<S: Lanes> Coder<S> {
 
     /// Each lane's C, and the position of the bit that follows it.
     #[inline(always)]
-    pub fn register(&self, streams: &Streams, lane: usize) -> (u16, u32) {
-        let high = self.simd.top_bits::<8>(self.c)[lane];
-        let low = self.simd.top_bits::<8>([self.c[0] << 8, self.c[1] << 8])[lane];
+    pub fn register(&self, streams: &Streams<S>, lane: usize) -> (u16, u32) {
+        let (half, odd, index) = Streams::<S>::place(lane);
         (
-            u16::from_be_bytes([high, low]),
-            streams.positions[lane] + (16 - self.left[lane]) as u32,
+            self.c[half][2 * index + odd],
+            streams.positions[half][odd][index] + (16 - self.left[lane]) as u32,
         )
     }
 
@@ -149,7 +199,7 @@ impl<S: Lanes> Coder<S> {
 
     /// Decodes a decision in the uniform context, whose state never changes.
     #[inline(always)]
-    pub fn decode_uniform(&mut self, streams: &mut Streams, active: S::mask8s) -> S::mask8s {
+    pub fn decode_uniform(&mut self, streams: &mut Streams<S>, active: S::mask8s) -> S::mask8s {
         let [high, low] = STATES[46].qe.to_be_bytes();
         let active = self.simd.ones(active);
         let lps = self.divide(self.simd.widen(active & low, active & high));
@@ -160,7 +210,7 @@ impl<S: Lanes> Coder<S> {
 
     /// Reads a bit of a raw segment.
     #[inline(always)]
-    pub fn read_raw(&mut self, streams: &mut Streams, active: S::mask8s) -> S::mask8s {
+    pub fn read_raw(&mut self, streams: &mut Streams<S>, active: S::mask8s) -> S::mask8s {
         let bit = self.simd.has_bit(self.simd.top_bits::<8>(self.c), 7);
         self.shift_in(self.simd.ones(active) & 1);
         self.top_up(streams);
@@ -169,7 +219,7 @@ impl<S: Lanes> Coder<S> {
 
     /// Refills all lanes if any has run dry. It must follow each [`Coder::decode`].
     #[inline(always)]
-    pub fn top_up(&mut self, streams: &mut Streams) {
+    pub fn top_up(&mut self, streams: &mut Streams<S>) {
         if self.left.simd_lt(0).any_true() {
             *self = refill(self.simd, *self, streams);
         }
@@ -221,55 +271,29 @@ impl<S: Lanes> Coder<S> {
 /// Loads 16 new bits into every lane's B, and makes good the bits that C took from an empty one.
 #[inline(never)]
 #[simd]
-fn refill<S: Lanes>(simd: S, mut coder: Coder<S>, streams: &mut Streams) -> Coder<S> {
+fn refill<S: Lanes>(simd: S, mut coder: Coder<S>, streams: &mut Streams<S>) -> Coder<S> {
     const LOW_BITS: [u8; 16] = table!(16, 0, |n| (1 << (n % 8)) - 1);
-    let quarter = S::u32s::LEN;
-    let last = streams.bytes.len() - 4;
-    loop {
-        let deep = coder.left.simd_lt(-32);
-        let left = coder.left + (deep.to_vector() & 64);
-        let (low, high) = (S::i8s::splat(simd, 16) - left).cast_unsigned().widen();
-        let (used_0, used_1) = low.widen();
-        let (used_2, used_3) = high.widen();
-        for (part, used) in [used_0, used_1, used_2, used_3].into_iter().enumerate() {
-            let positions = &mut streams.positions[part * quarter..][..quarter];
-            let limits = S::u32s::from_slice(simd, &streams.limits[part * quarter..][..quarter]);
-            (S::u32s::from_slice(simd, positions) + used)
-                .min(limits)
-                .store_slice(positions);
-        }
-        // Each word starts with the byte before the position.
-        let mut words = [0; MOST_LANES];
-        for (word, &position) in words.iter_mut().zip(&streams.positions).take(S::u8s::LEN) {
-            let start = (position as usize / 8).wrapping_sub(1).min(last);
-            *word = streams.bytes[start..]
-                .first_chunk()
-                .map_or(0, |&bytes| u32::from_ne_bytes(bytes));
-        }
-        let mut aligned = [S::u32s::splat(simd, 0); 4];
-        for (part, aligned) in aligned.iter_mut().enumerate() {
-            let load = |all: &[u32]| S::u32s::from_slice(simd, &all[part * quarter..][..quarter]);
-            *aligned = load(&words).swap_bytes() << (load(&streams.positions) & 7);
-        }
-        let upper = [
-            (aligned[0] >> 16).relaxed_narrow(aligned[1] >> 16),
-            (aligned[2] >> 16).relaxed_narrow(aligned[3] >> 16),
-        ];
-        let lower = [aligned[0].narrow(aligned[1]), aligned[2].narrow(aligned[3])];
-        let before = (upper[0] >> 8).relaxed_narrow(upper[1] >> 8);
-        coder.b = simd.widen(
-            (lower[0] >> 8).relaxed_narrow(lower[1] >> 8),
-            upper[0].narrow(upper[1]),
-        );
-        let owed = simd.widen(
-            before & simd.lookup(&LOW_BITS, (-left).cast_unsigned()),
-            simd.bytes(0),
-        );
-        coder.c = [coder.c[0] | owed[0], coder.c[1] | owed[1]];
-        coder.left = S::i8s::splat(simd, 16);
-        if deep.all_false() {
-            return coder;
-        }
+    let deep = coder.left.simd_lt(-32);
+    let left = coder.left + (deep.to_vector() & 64);
+    let used = simd.widen(
+        (S::i8s::splat(simd, 16) - left).cast_unsigned(),
+        simd.bytes(0),
+    );
+    let (before_0, bits_0) = streams.advance(simd, 0, used[0]);
+    let (before_1, bits_1) = streams.advance(simd, 1, used[1]);
+    let owed = simd.widen(
+        simd.lookup(&LOW_BITS, (-left).cast_unsigned()),
+        simd.bytes(0),
+    );
+    coder.c = [
+        coder.c[0] | before_0 & owed[0],
+        coder.c[1] | before_1 & owed[1],
+    ];
+    coder.b = [bits_0, bits_1];
+    coder.left = S::i8s::splat(simd, 16);
+    if deep.any_true() {
         coder.renormalise();
+        return refill(simd, coder, streams);
     }
+    coder
 }

@@ -54,9 +54,9 @@ pub struct Orientations<S: Lanes> {
 }
 
 impl<S: Lanes> Orientations<S> {
-    /// The zero-coding context of a row, from the significance of the three columns.
+    /// A row's zero-coding context less `FIRST`, from the significance of the three columns.
     #[inline(always)]
-    pub fn zero_context<const ROW: usize>(
+    pub fn zero_context<const ROW: usize, const FIRST: u8>(
         &self,
         simd: S,
         left: S::u8s,
@@ -79,7 +79,7 @@ impl<S: Lanes> Orientations<S> {
         let some = vertical
             .simd_eq(5 << ROW)
             .select(simd.lookup(&TWO_FROM_ONE, one), one);
-        vertical.simd_eq(0).select(both & 15, some)
+        vertical.simd_eq(0).select(both & 15, some) - FIRST
     }
 }
 
@@ -113,7 +113,7 @@ impl<S: Lanes> Contexts<S> {
     pub fn decode<const FIRST: usize, const COUNT: usize>(
         &mut self,
         coder: &mut Coder<S>,
-        streams: &mut Streams,
+        streams: &mut Streams<S>,
         choice: S::u8s,
         active: S::mask8s,
     ) -> S::mask8s {

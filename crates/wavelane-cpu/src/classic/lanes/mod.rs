@@ -224,11 +224,7 @@ fn run<S: Lanes>(
         },
         causal: style.has(BlockStyle::CAUSAL),
         coder: Coder::new(simd),
-        streams: Streams {
-            bytes,
-            positions: [8; MOST_LANES],
-            limits: [8; MOST_LANES],
-        },
+        streams: Streams::new(simd, bytes),
         contexts: Contexts::new(simd),
     };
 
@@ -275,8 +271,7 @@ fn start_segments<S: Lanes>(group: &mut Group<S>, lanes: &[Lane], pass: u32) {
             .first()
             .filter(|it| lane.passes.start + it.passes.start == pass)
         {
-            group.streams.positions[index] = segment.bits.start;
-            group.streams.limits[index] = segment.limit();
+            group.streams.seek(index, segment);
             starting |= 1 << index;
             lead = segment.lead();
         }

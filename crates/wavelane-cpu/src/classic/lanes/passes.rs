@@ -48,7 +48,7 @@ pub struct Group<'a, S: Lanes> {
     pub orientations: Orientations<S>,
     pub causal: bool,
     pub coder: Coder<S>,
-    pub streams: Streams<'a>,
+    pub streams: Streams<'a, S>,
     pub contexts: Contexts<S>,
 }
 
@@ -69,7 +69,7 @@ struct Cursor<'c, 'a, S: Lanes> {
     causal: bool,
     orientations: &'c Orientations<S>,
     coder: &'c mut Coder<S>,
-    streams: &'c mut Streams<'a>,
+    streams: &'c mut Streams<'a, S>,
     contexts: &'c mut Contexts<S>,
 }
 
@@ -165,9 +165,9 @@ impl<S: Lanes> Cursor<'_, '_, S> {
     }
 
     #[inline(always)]
-    fn zero_context<const ROW: usize>(&self) -> S::u8s {
+    fn zero_context<const ROW: usize, const FIRST: u8>(&self) -> S::u8s {
         self.orientations
-            .zero_context::<ROW>(self.simd, self.left, self.middle, self.right)
+            .zero_context::<ROW, FIRST>(self.simd, self.left, self.middle, self.right)
     }
 
     /// Decodes the sign of the samples that have just become significant, and records them.
@@ -214,7 +214,8 @@ impl<S: Lanes> Cursor<'_, '_, S> {
         if lanes.all_false() {
             return todo;
         }
-        let ones = self.decode::<RAW, 0, 9>(self.zero_context::<ROW>(), lanes);
+        // With a significant neighbour, the context is never 0.
+        let ones = self.decode::<RAW, 1, 8>(self.zero_context::<ROW, 1>(), lanes);
         self.code_sign::<RAW, ROW>(ones);
         todo | self.simd.ones(ones) & free & (4 << ROW)
     }
@@ -243,7 +244,7 @@ impl<S: Lanes> Cursor<'_, '_, S> {
         let lanes = self.row::<ROW>(todo);
         let mut ones = self.row::<ROW>(ended);
         if lanes.any_true() {
-            ones |= self.decode::<false, 0, 9>(self.zero_context::<ROW>(), lanes);
+            ones |= self.decode::<false, 0, 9>(self.zero_context::<ROW, 0>(), lanes);
         }
         self.code_sign::<false, ROW>(ones);
     }
@@ -321,7 +322,7 @@ pub fn clean_up<S: Lanes>(simd: S, group: &mut Group<S>, active: S::mask8s, plan
             // The run-length decision shares a step with the other lanes' first row.
             let mut ones = at.row::<0>(free);
             if at.row::<0>(todo).any_true() {
-                let context = runs.select(simd.bytes(RUN as u8), at.zero_context::<0>());
+                let context = runs.select(simd.bytes(RUN as u8), at.zero_context::<0, 0>());
                 ones = at.decode::<false, 0, { RUN + 1 }>(context, ones);
             } else if runs.any_true() {
                 ones = at.decode::<false, RUN, 1>(simd.bytes(0), runs);
