@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
-use wavelane_codestream::{Error, Result};
+use wavelane_codestream::Result;
 
 use crate::{
     block::{BlockJob, Pool},
-    classic,
+    classic, vector,
     wave::{Slice, Work},
     workers::Workers,
 };
@@ -40,9 +40,6 @@ pub fn decode(wave: &mut [Slice], works: &[Work], pool: &Pool, workers: &Workers
         for (task, out) in blocks.iter().zip(decoded.iter_mut()) {
             let tile = &*tiles[task.tile as usize];
             let (band, block) = (&tile.bands[task.band as usize], tile.blocks[task.block]);
-            if block.ht {
-                return Err(Error::Unsupported("HTJ2K code-blocks".into()));
-            }
             jobs.push(BlockJob {
                 tile,
                 band,
@@ -54,13 +51,61 @@ pub fn decode(wave: &mut [Slice], works: &[Work], pool: &Pool, workers: &Workers
             });
         }
     }
-    jobs.sort_by_cached_key(|job| Reverse(classic::sort_key(job)));
+    jobs.sort_by_cached_key(|job| Reverse(sort_key(job)));
+    let lanes = vector::lanes(workers.isa);
     let mut groups = Vec::new();
     let mut rest = jobs.as_mut_slice();
     while !rest.is_empty() {
         let group;
-        (group, rest) = rest.split_at_mut(classic::group_length(rest, workers.isa));
+        (group, rest) = rest.split_at_mut(group_length(&rest[..rest.len().min(lanes)]));
         groups.push(group);
     }
-    workers.for_each(groups, |scratch, group| scratch.classic.decode(group))
+    workers.for_each(groups, |scratch, group| {
+        if group[0].block.ht {
+            scratch.ht.decode(group)
+        } else {
+            scratch.classic.decode(group)
+        }
+    })
+}
+
+/// Blocks can share a group only if this is the same.
+fn kind(job: &BlockJob) -> u16 {
+    if job.block.ht {
+        0
+    } else {
+        1 + u16::from(job.band.block_style.0)
+    }
+}
+
+/// Blocks with near keys keep each other's lanes busy. The largest key is the longest work.
+fn sort_key(job: &BlockJob) -> u64 {
+    let class = |size: usize| u64::from(size.next_power_of_two().ilog2());
+    let passes = if job.block.ht {
+        0
+    } else {
+        u64::from(job.block.passes)
+    };
+    let density = (job.block.bytes.min(1 << 19) << 12) / (job.width * job.height) as u32;
+    u64::from(kind(job)) << 48
+        | class(job.width) << 44
+        | class(job.height) << 40
+        | passes << 32
+        | u64::from(density)
+}
+
+/// How many of these sorted blocks to decode together.
+fn group_length(jobs: &[BlockJob]) -> usize {
+    // A group is as wide and as high as its largest block.
+    let (mut width, mut height) = (0, 0);
+    let fitting = jobs.iter().take_while(|job| {
+        (width, height) = (job.width.max(width), job.height.max(height));
+        kind(job) == kind(&jobs[0]) && width * height <= 4096
+    });
+    let jobs = &jobs[..fitting.count()];
+    if jobs[0].block.ht || classic::fills_lanes(jobs) {
+        jobs.len()
+    } else {
+        1
+    }
 }

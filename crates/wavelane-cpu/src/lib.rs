@@ -9,9 +9,23 @@
 
 #![forbid(unsafe_code)]
 
+/// Builds an array in a constant, where `array::from_fn` cannot be used.
+macro_rules! table {
+    ($length:expr, $fill:expr, |$index:ident| $entry:expr) => {{
+        let mut table = [$fill; $length];
+        let mut $index = 0;
+        while $index < $length {
+            table[$index] = $entry;
+            $index += 1;
+        }
+        table
+    }};
+}
+
 mod block;
 mod blocks;
 mod classic;
+mod ht;
 mod job;
 mod memory;
 mod patch;

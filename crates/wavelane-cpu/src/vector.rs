@@ -1,22 +1,41 @@
 //! The few vector operations that `fearless_simd` lacks, or has only in a slower, wider form.
 
 use fearless_simd::{prelude::*, u8x16};
+use wavelane_math::Isa;
 
 /// An instruction set with a byte shuffle, on which code-blocks can be decoded one to a lane.
 ///
 /// Bytes widen to words and back within each 128 bits, where x86 is fast. So the words are not
 /// in lane order, but they are always in the same order.
 pub trait Lanes: Simd {
-    /// Each index's low four bits pick a byte from `table`; a set top bit gives zero.
+    /// Each index's low four bits pick a byte from its 128 bits; a set top bit gives zero.
+    #[inline(always)]
+    fn shuffle(self, bytes: Self::u8s, indices: Self::u8s) -> Self::u8s {
+        bytes.swizzle_dyn_precise(indices & 0x8F)
+    }
+
+    /// [`Lanes::shuffle`] of a table.
     #[inline(always)]
     fn lookup(self, table: &[u8; 16], indices: Self::u8s) -> Self::u8s {
-        self.repeat(table).swizzle_dyn_precise(indices & 0x8F)
+        self.shuffle(self.repeat(table), indices)
     }
 
     /// Interleaves the lower halves of each 128 bits, and the upper halves.
     #[inline(always)]
     fn zip(self, a: Self::u8s, b: Self::u8s) -> [Self::u8s; 2] {
         [a.zip_low(b), a.zip_high(b)]
+    }
+
+    /// [`Lanes::zip`] for words.
+    #[inline(always)]
+    fn zip_words(self, a: Self::u16s, b: Self::u16s) -> [Self::u16s; 2] {
+        [a.zip_low(b), a.zip_high(b)]
+    }
+
+    /// A vector made of 128-bit parts.
+    #[inline(always)]
+    fn join(self, part: impl Fn(usize) -> u8x16<Self>) -> Self::u8s {
+        Self::u8s::block_splat(part(0))
     }
 
     /// The inverse of [`Lanes::widen`], saturating.
@@ -94,6 +113,19 @@ pub trait Lanes: Simd {
         self.shuffle_rows(self.shuffle_rows(self.shuffle_rows(self.shuffle_rows(rows))))
     }
 
+    /// Transposes the 8 x 8 words that lie in each 128 bits of the vectors.
+    #[inline(always)]
+    fn transpose_words(self, mut rows: [Self::u16s; 8]) -> [Self::u16s; 8] {
+        for _ in 0..3 {
+            let before = rows;
+            for index in 0..4 {
+                [rows[2 * index], rows[2 * index + 1]] =
+                    self.zip_words(before[index], before[index + 4]);
+            }
+        }
+        rows
+    }
+
     #[inline(always)]
     fn shuffle_rows(self, rows: [Self::u8s; 16]) -> [Self::u8s; 16] {
         let mut next = rows;
@@ -123,7 +155,7 @@ mod x86 {
     #[cfg(target_arch = "x86_64")]
     use std::arch::x86_64::*;
 
-    use fearless_simd::{Avx2, Avx512, Sse4_2, kernel, prelude::*};
+    use fearless_simd::{Avx2, Avx512, Sse4_2, kernel, prelude::*, u8x16};
 
     kernel!(
         #[inline(always)]
@@ -146,11 +178,11 @@ mod x86 {
     }
 
     macro_rules! lanes {
-        ($level:ident, $raw:ty, $zip_low:ident, $zip_high:ident, $pack:ident, $multiply_high:ident) => {
+        ($level:ident, $raw:ty, |$part:ident| $join:expr, [$zip_low:ident, $zip_high:ident, $words_low:ident, $words_high:ident, $pack:ident, $multiply_high:ident]) => {
             impl super::Lanes for $level {
                 #[inline(always)]
-                fn lookup(self, table: &[u8; 16], indices: Self::u8s) -> Self::u8s {
-                    self.repeat(table).swizzle_dyn_within_blocks(indices)
+                fn shuffle(self, bytes: Self::u8s, indices: Self::u8s) -> Self::u8s {
+                    bytes.swizzle_dyn_within_blocks(indices)
                 }
 
                 #[inline(always)]
@@ -159,6 +191,19 @@ mod x86 {
                         call!($level, $raw, self, $zip_low(a, b)),
                         call!($level, $raw, self, $zip_high(a, b)),
                     ]
+                }
+
+                #[inline(always)]
+                fn zip_words(self, a: Self::u16s, b: Self::u16s) -> [Self::u16s; 2] {
+                    [
+                        call!($level, $raw, self, $words_low(a, b)),
+                        call!($level, $raw, self, $words_high(a, b)),
+                    ]
+                }
+
+                #[inline(always)]
+                fn join(self, $part: impl Fn(usize) -> u8x16<Self>) -> Self::u8s {
+                    $join
                 }
 
                 #[inline(always)]
@@ -177,25 +222,71 @@ mod x86 {
     lanes!(
         Sse4_2,
         __m128i,
-        _mm_unpacklo_epi8,
-        _mm_unpackhi_epi8,
-        _mm_packs_epi16,
-        _mm_mulhi_epu16
+        |part| part(0),
+        [
+            _mm_unpacklo_epi8,
+            _mm_unpackhi_epi8,
+            _mm_unpacklo_epi16,
+            _mm_unpackhi_epi16,
+            _mm_packs_epi16,
+            _mm_mulhi_epu16
+        ]
     );
     lanes!(
         Avx2,
         __m256i,
-        _mm256_unpacklo_epi8,
-        _mm256_unpackhi_epi8,
-        _mm256_packs_epi16,
-        _mm256_mulhi_epu16
+        |part| part(0).combine(part(1)),
+        [
+            _mm256_unpacklo_epi8,
+            _mm256_unpackhi_epi8,
+            _mm256_unpacklo_epi16,
+            _mm256_unpackhi_epi16,
+            _mm256_packs_epi16,
+            _mm256_mulhi_epu16
+        ]
     );
     lanes!(
         Avx512,
         __m512i,
-        _mm512_unpacklo_epi8,
-        _mm512_unpackhi_epi8,
-        _mm512_packs_epi16,
-        _mm512_mulhi_epu16
+        |part| part(0).combine(part(1)).combine(part(2).combine(part(3))),
+        [
+            _mm512_unpacklo_epi8,
+            _mm512_unpackhi_epi8,
+            _mm512_unpacklo_epi16,
+            _mm512_unpackhi_epi16,
+            _mm512_packs_epi16,
+            _mm512_mulhi_epu16
+        ]
     );
+}
+
+/// Makes a value for each of an instruction set's vector widths, narrowest first. The scalar
+/// instruction set has none.
+macro_rules! for_each_width {
+    ($isa:expr, $make:expr) => {{
+        let level = $isa.level();
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        let all = [
+            level.as_sse4_2().map($make),
+            level.as_avx2().map($make),
+            level.as_avx512().map($make),
+        ];
+        #[cfg(target_arch = "aarch64")]
+        let all = [level.as_neon().map($make)];
+        #[cfg(not(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64")))]
+        let all = [None];
+        all.into_iter().flatten()
+    }};
+}
+pub(crate) use for_each_width;
+
+/// The most lanes in any vector.
+pub const MOST_LANES: usize = 64;
+
+/// The byte lanes of an instruction set's widest vector, or 1.
+pub fn lanes(isa: Isa) -> usize {
+    fn count<S: Simd>(_: S) -> usize {
+        S::u8s::LEN
+    }
+    for_each_width!(isa, count).last().unwrap_or(1)
 }

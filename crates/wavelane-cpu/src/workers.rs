@@ -5,11 +5,12 @@ use std::sync::Mutex;
 use wavelane_codestream::Result;
 use wavelane_math::Isa;
 
-use crate::{classic, patch};
+use crate::{classic, ht, patch};
 
 /// One thread's working memory.
 pub struct Scratch {
     pub classic: classic::Decoder,
+    pub ht: ht::Decoder,
     pub patch: patch::Scratch,
 }
 
@@ -55,6 +56,7 @@ impl Workers {
             let idle = self.idle.lock().expect("no holder panics").pop();
             let mut scratch = idle.unwrap_or_else(|| Scratch {
                 classic: classic::Decoder::new(self.isa),
+                ht: ht::Decoder::new(self.isa),
                 patch: patch::Scratch::default(),
             });
             let outcome = [first]

@@ -100,7 +100,7 @@ impl Decoder {
         }
     }
 
-    /// Decodes a run of blocks that [`group_length`] chose.
+    /// Decodes blocks of one style, no more than the widest vector has lanes.
     pub fn decode(&mut self, jobs: &mut [BlockJob]) -> Result<()> {
         let group = self
             .groups
@@ -124,30 +124,10 @@ impl Decoder {
     }
 }
 
-/// Blocks with near keys keep each other's lanes busy. The largest key is the longest work.
-pub fn sort_key(job: &BlockJob) -> u64 {
-    let class = |size: usize| u64::from(size.next_power_of_two().ilog2());
-    let density = (u64::from(job.block.bytes) << 12) / (job.width * job.height) as u64;
-    u64::from(job.band.block_style.0) << 48
-        | class(job.width) << 44
-        | class(job.height) << 40
-        | u64::from(job.block.passes) << 32
-        | density.min(u32::MAX.into())
-}
-
-/// How many of these blocks, in falling order of [`sort_key`], to decode together.
-pub fn group_length(jobs: &[BlockJob], isa: Isa) -> usize {
-    let (mut width, mut height, mut bytes) = (0, 0, 0);
-    let fitting = jobs.iter().take(lanes::most(isa)).take_while(|job| {
-        (width, height) = (job.width.max(width), job.height.max(height));
-        let fits = job.band.block_style == jobs[0].band.block_style && width * height <= 4096;
-        bytes += if fits { u64::from(job.block.bytes) } else { 0 };
-        fits
-    });
-    let count = fitting.count();
-    if bytes < 8 * u64::from(jobs[0].block.bytes) {
-        1
-    } else {
-        count.max(1)
-    }
+/// Whether lanes are faster for these blocks than taking the first, the longest, on its own.
+pub fn fills_lanes(jobs: &[BlockJob]) -> bool {
+    jobs.iter()
+        .map(|job| u64::from(job.block.bytes))
+        .sum::<u64>()
+        >= 8 * u64::from(jobs[0].block.bytes)
 }

@@ -123,17 +123,3 @@ impl Pass {
 pub fn planes_in(passes: u32) -> u32 {
     (passes + 1) / 3 + u32::from(passes > 0)
 }
-
-/// Builds an array in a constant, where `array::from_fn` cannot be used.
-macro_rules! table {
-    ($length:expr, $fill:expr, |$index:ident| $entry:expr) => {{
-        let mut table = [$fill; $length];
-        let mut $index = 0;
-        while $index < $length {
-            table[$index] = $entry;
-            $index += 1;
-        }
-        table
-    }};
-}
-pub(crate) use table;

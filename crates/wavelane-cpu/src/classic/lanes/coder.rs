@@ -11,7 +11,7 @@ use fearless_simd_macros::simd;
 use crate::{
     classic::{
         segments::Segment,
-        tables::{STATES, initial_state, table},
+        tables::{STATES, initial_state},
     },
     vector::Lanes,
 };

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 
 use super::coder::{Coder, Streams, initial_context};
 use crate::{
-    classic::tables::{UNIFORM, sign_context, table, zero_context},
+    classic::tables::{UNIFORM, sign_context, zero_context},
     vector::Lanes,
 };
 

@@ -25,9 +25,10 @@ use super::{
     segments::{Segment, Segments},
     tables::{Pass, SEGMENTATION_SYMBOL, planes_in},
 };
-use crate::{block::BlockJob, vector::Lanes};
-
-const MOST_LANES: usize = 64;
+use crate::{
+    block::BlockJob,
+    vector::{Lanes, MOST_LANES, for_each_width},
+};
 
 /// A sample's byte has room for this many bit-planes above its sign.
 const DIGIT: u32 = 6;
@@ -55,28 +56,7 @@ pub(super) fn decoders(isa: Isa) -> Vec<Box<dyn GroupDecoder>> {
             digits,
         })
     }
-    let level = isa.level();
-    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    let all = [
-        level.as_sse4_2().map(boxed),
-        level.as_avx2().map(boxed),
-        level.as_avx512().map(boxed),
-    ];
-    #[cfg(target_arch = "aarch64")]
-    let all = [level.as_neon().map(boxed)];
-    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64")))]
-    let all = [None];
-    all.into_iter().flatten().collect()
-}
-
-/// The most blocks in a group.
-pub(super) fn most(isa: Isa) -> usize {
-    match isa.name() {
-        "scalar" => 1,
-        "avx2" => 32,
-        "avx512" => 64,
-        _ => 16,
-    }
+    for_each_width!(isa, boxed).collect()
 }
 
 struct Decoder<S: Lanes> {

@@ -1,0 +1,332 @@
+//! The clean-up pass of a group of blocks, a row of quads at a time.
+//!
+//! The serial [`vlc`] step has a block in each 16-bit lane. Its results are transposed for the
+//! [`magsgn`] step, which is parallel along a row.
+
+mod magsgn;
+mod vlc;
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+use wavelane_codestream::Result;
+use wavelane_math::Isa;
+
+use self::{
+    magsgn::{Blocks, Chunk, Exponents, Lines, MOST_BITS, Windows},
+    vlc::{Half, Pair},
+};
+use super::{
+    clean_up_segment,
+    strings::{CleanUp, Strings},
+    tables::STATE_SHIFT,
+    wants_half_steps,
+};
+use crate::{
+    block::BlockJob,
+    vector::{Lanes, MOST_LANES, for_each_width},
+};
+
+/// The vectors that the MagSgn step needs for a whole group.
+const VECTORS: usize = 16;
+
+/// The lane decoder of one instruction set, with its working memory.
+pub(super) trait GroupDecoder: Send {
+    fn lanes(&self) -> usize;
+
+    /// Writes each block's signed magnitudes or half-steps as words, and gives its largest exponent
+    /// bound; or `None` for a block that does not fit in words or may be damaged.
+    fn decode(&mut self, jobs: &mut [BlockJob], strings: &mut Strings) -> Result<Vec<Option<u32>>>;
+}
+
+/// The decoders that an instruction set allows, narrowest first.
+pub(super) fn decoders(isa: Isa) -> Vec<Box<dyn GroupDecoder>> {
+    fn boxed<S: Lanes>(simd: S) -> Box<dyn GroupDecoder> {
+        let (pairs, exponents, spare) = Default::default();
+        Box::new(Decoder {
+            simd,
+            pairs,
+            exponents,
+            spare,
+        })
+    }
+    for_each_width!(isa, boxed).collect()
+}
+
+struct Decoder<S: Lanes> {
+    simd: S,
+    pairs: Vec<Pair<S>>,
+    /// For two rows of quads: each chunk's exponents, between two empty chunks.
+    exponents: [Vec<[Exponents<S>; VECTORS]>; 2],
+    /// The samples of parts that have no block.
+    spare: Vec<i16>,
+}
+
+impl<S: Lanes> GroupDecoder for Decoder<S> {
+    fn lanes(&self) -> usize {
+        S::u8s::LEN
+    }
+
+    fn decode(&mut self, jobs: &mut [BlockJob], strings: &mut Strings) -> Result<Vec<Option<u32>>> {
+        decode(self.simd, self, jobs, strings)
+    }
+}
+
+/// The lane of the VLC step that, once transposed, is in the part of the vector that a block has.
+fn lane_of<S: Simd>(block: usize) -> usize {
+    let parts = S::u8s::LEN / 16;
+    let (vector, part) = (block / parts, block % parts);
+    vector / 8 * S::u16s::LEN + 8 * part + vector % 8
+}
+
+/// A block's place in its MagSgn string, and where its samples go.
+struct Output<'a> {
+    byte: usize,
+    last_byte: usize,
+    samples: &'a mut [i16],
+}
+
+#[inline(never)]
+#[simd]
+fn decode<S: Lanes>(
+    simd: S,
+    memory: &mut Decoder<S>,
+    jobs: &mut [BlockJob],
+    strings: &mut Strings,
+) -> Result<Vec<Option<u32>>> {
+    let parts = S::u8s::LEN / 16;
+    let width = jobs.iter().map(|job| job.width).max().unwrap_or(0);
+    let rows = jobs
+        .iter()
+        .map(|job| job.height.div_ceil(2))
+        .max()
+        .unwrap_or(0);
+    let stride = width.next_multiple_of(16);
+    let zero = simd.bytes(0);
+
+    strings.clear();
+    let mut clean_ups: [CleanUp; MOST_LANES] = std::array::from_fn(|_| CleanUp::default());
+    let mut sizes = [(0, 0); MOST_LANES];
+    let mut blocks = [Blocks::<S> {
+        half_steps: zero,
+        largest: zero,
+        phase: zero.bitcast(),
+    }; VECTORS];
+    memory.spare.resize((parts - 1) * 2 * rows * stride, 0);
+    let mut outputs: Vec<Output> = Vec::with_capacity(S::u8s::LEN);
+    let count = jobs.len();
+    for (index, job) in jobs.iter_mut().enumerate() {
+        let lane = lane_of::<S>(index);
+        if let Some(clean_up) = strings.add(simd, lane, clean_up_segment(job))? {
+            clean_ups[lane] = clean_up;
+            sizes[lane] = (job.width.div_ceil(2), job.height.div_ceil(2));
+        }
+        if wants_half_steps(job) {
+            blocks[index / parts].half_steps.as_mut_slice()[index % parts * 16..][..16].fill(0xFF);
+        }
+        job.out.stride = stride;
+        job.out.samples.reserve::<i16>(2 * rows * stride)?;
+        let bits = &clean_ups[lane].magsgn_bits;
+        outputs.push(Output {
+            byte: bits.start / 8,
+            last_byte: bits.end / 8,
+            samples: job.out.samples.get_mut(),
+        });
+    }
+    let spares = memory
+        .spare
+        .chunks_exact_mut(2 * rows * stride)
+        .take(count.next_multiple_of(parts) - count);
+    outputs.extend(spares.map(|samples| Output {
+        byte: 0,
+        last_byte: 0,
+        samples,
+    }));
+    strings.pad()?;
+
+    let mut halves = [
+        Half::new(simd, |lane| sizes[lane]),
+        Half::new(simd, |lane| sizes[S::u16s::LEN + lane]),
+    ];
+    let (pairs, chunks) = (width.div_ceil(4), width.div_ceil(32));
+    memory.pairs.clear();
+    memory.pairs.resize(8 * chunks + 1, Pair::empty(simd));
+    for exponents in &mut memory.exponents {
+        exponents.clear();
+        exponents.resize(chunks + 2, [[zero; 2]; VECTORS]);
+    }
+    let [mut above, mut below] = memory.exponents.each_mut();
+    let mut row_chunks = [Chunk::empty(simd); VECTORS];
+    let row_chunks = &mut row_chunks[..outputs.len() / parts];
+    for row in 0..rows {
+        let pairs = &mut memory.pairs[..=pairs];
+        if row == 0 {
+            vlc::decode_row::<S, true>(simd, &mut halves, row, pairs, strings, &mut clean_ups);
+        } else {
+            vlc::decode_row::<S, false>(simd, &mut halves, row, pairs, strings, &mut clean_ups);
+        }
+        for (index, pairs) in memory.pairs.as_chunks().0.iter().enumerate() {
+            measure(
+                simd,
+                pairs,
+                &above[index..index + 3],
+                row_chunks,
+                &mut blocks,
+            );
+            let place = Place {
+                first: 2 * row * stride + 32 * index,
+                stride,
+                halves: ((stride - 32 * index) / 16).min(2),
+            };
+            unpack(
+                simd,
+                row_chunks,
+                &blocks,
+                &strings.magsgn,
+                &mut outputs,
+                &mut below[index + 1],
+                place,
+            );
+        }
+        std::mem::swap(&mut above, &mut below);
+    }
+
+    let verdict = |(index, output): (usize, &Output)| {
+        let (lane, blocks, part) = (lane_of::<S>(index), &blocks[index / parts], index % parts);
+        let clean_up = &clean_ups[lane];
+        let largest = blocks.largest.as_slice()[16 * part..][..16]
+            .iter()
+            .fold(0, |most, &bound| bound.max(most));
+        let sound = sizes[lane].0 > 0
+            && largest + (blocks.half_steps[16 * part] & 1) <= MOST_BITS
+            && usize::from(halves[lane / S::u16s::LEN].position[lane % S::u16s::LEN])
+                <= clean_up.vlc_bits
+            && 8 * output.byte + usize::from(blocks.phase[8 * part]) <= clean_up.magsgn_bits.end;
+        sound.then_some(u32::from(largest))
+    };
+    Ok(outputs[..count].iter().enumerate().map(verdict).collect())
+}
+
+/// Turns eight pairs of the VLC step's lanes into each block's chunk, and measures the chunks.
+#[inline(never)]
+#[simd]
+fn measure<S: Lanes>(
+    simd: S,
+    pairs: &[Pair<S>; 8],
+    above: &[[Exponents<S>; VECTORS]],
+    chunks: &mut [Chunk<S>],
+    blocks: &mut [Blocks<S>; VECTORS],
+) {
+    for (half, chunks) in chunks.chunks_mut(8).enumerate().take(2) {
+        let (mut states, mut u) = ([pairs[0].u[half]; 8], [pairs[0].u[half]; 8]);
+        for (index, pair) in pairs.iter().enumerate() {
+            states[index] = pair.entries[0][half] >> STATE_SHIFT
+                | pair.entries[1][half] & (0xFF << STATE_SHIFT);
+            u[index] = pair.u[half];
+        }
+        let (states, u) = (simd.transpose_words(states), simd.transpose_words(u));
+        for (chunk, (states, u)) in chunks.iter_mut().zip(states.iter().zip(&u)) {
+            (chunk.states, chunk.bounds) = (states.to_bytes(), u.to_bytes());
+        }
+    }
+    let [left, own, right] = above else { return };
+    for (index, (chunk, blocks)) in chunks.iter_mut().zip(blocks).enumerate() {
+        chunk.measure(
+            blocks,
+            [
+                left[index][1],
+                own[index][0],
+                own[index][1],
+                right[index][0],
+            ],
+        );
+    }
+}
+
+/// Where a chunk's samples go in its block.
+#[derive(Clone, Copy)]
+struct Place {
+    first: usize,
+    stride: usize,
+    /// How many runs of 16 columns the blocks have room for.
+    halves: usize,
+}
+
+/// Decodes the samples of each block's chunk.
+#[inline(never)]
+#[simd]
+fn unpack<S: Lanes>(
+    simd: S,
+    chunks: &[Chunk<S>],
+    blocks: &[Blocks<S>; VECTORS],
+    string: &[u8],
+    outputs: &mut [Output],
+    exponents: &mut [Exponents<S>; VECTORS],
+    place: Place,
+) {
+    let parts = S::u8s::LEN / 16;
+    for (((chunk, blocks), outputs), exponents) in chunks
+        .iter()
+        .zip(blocks)
+        .zip(outputs.chunks_exact_mut(parts))
+        .zip(exponents)
+    {
+        if !simd.any(chunk.states) {
+            let zeros = [S::i16s::splat(simd, 0); 2];
+            for (half, exponents) in exponents.iter_mut().enumerate().take(place.halves) {
+                *exponents = store(
+                    Lines::<S> {
+                        top: zeros,
+                        bottom: zeros,
+                        exponents: simd.bytes(0),
+                    },
+                    outputs,
+                    place,
+                    half,
+                );
+            }
+            continue;
+        }
+        let mut windows: Windows = [&[0; _]; 4];
+        for (part, (output, window)) in outputs.iter_mut().zip(&mut windows).enumerate() {
+            *window = string[output.byte.min(output.last_byte)..]
+                .first_chunk()
+                .expect("the strings are padded");
+            output.byte += usize::from(chunk.used[8 * part]);
+        }
+        if chunk.is_small(blocks) {
+            let offsets = chunk.offsets(true);
+            for (half, exponents) in exponents.iter_mut().enumerate().take(place.halves) {
+                *exponents = store(
+                    chunk.small(blocks, &windows, offsets, half),
+                    outputs,
+                    place,
+                    half,
+                );
+            }
+        } else {
+            let offsets = chunk.offsets(false);
+            for (half, exponents) in exponents.iter_mut().enumerate().take(place.halves) {
+                *exponents = store(
+                    chunk.large(blocks, &windows, offsets, half),
+                    outputs,
+                    place,
+                    half,
+                );
+            }
+        }
+    }
+}
+
+/// Writes each block's part of the lines, and gives their exponents.
+#[inline(always)]
+fn store<S: Lanes>(lines: Lines<S>, outputs: &mut [Output], place: Place, half: usize) -> S::u8s {
+    for (part, output) in outputs.iter_mut().enumerate() {
+        let samples = &mut output.samples[place.first + 16 * half..];
+        for (start, line) in [(0, lines.top), (place.stride, lines.bottom)] {
+            let (first, second) = samples[start..start + 16].split_at_mut(8);
+            first.copy_from_slice(&line[0].as_slice()[8 * part..][..8]);
+            second.copy_from_slice(&line[1].as_slice()[8 * part..][..8]);
+        }
+    }
+    lines.exponents
+}

@@ -1,0 +1,155 @@
+//! The high-throughput block coder (T.814).
+//!
+//! [`lanes`] decodes the clean-up passes of a group of blocks, and [`single`] that of one. Both give
+//! the same result for any input. [`refine`] adds the SigProp and MagRef passes.
+
+mod lanes;
+mod mel;
+mod refine;
+mod single;
+mod strings;
+mod tables;
+
+use fearless_simd::Simd;
+use fearless_simd_macros::simd;
+use wavelane_codestream::Result;
+use wavelane_math::{Isa, dispatch};
+
+use self::{
+    lanes::GroupDecoder,
+    refine::{Magnitudes, Refiner},
+    single::Target,
+    strings::Strings,
+};
+use crate::{
+    block::{BlockJob, Scaling},
+    memory::Buffer,
+};
+
+/// Fewer blocks than this are faster one by one.
+const FEWEST_IN_LANES: usize = 4;
+
+fn clean_up_segment<'a>(job: &BlockJob<'a>) -> &'a [u8] {
+    job.tile
+        .chunks(job.block)
+        .next()
+        .map_or(&[], |chunk| job.bytes.get(chunk.range()))
+}
+
+/// Whether the clean-up pass alone settles the coefficients, so that the lanes can write them.
+fn is_plain(job: &BlockJob) -> bool {
+    job.band.roi_shift == 0
+        && (job.band.step.is_some() || job.block.planes == 1)
+        && refine::passes(job) == 0
+}
+
+fn wants_half_steps(job: &BlockJob) -> bool {
+    job.band.step.is_some() && is_plain(job)
+}
+
+/// The largest exponent bound that the sub-band's bit-planes allow, and that 32 bits can hold.
+fn most_bits(job: &BlockJob) -> u32 {
+    (u32::from(job.band.planes) + 2 - u32::from(job.block.planes)).min(32)
+}
+
+/// One thread's decoder. Its working memory is allocated when the first HT block comes.
+pub struct Decoder {
+    isa: Isa,
+    memory: Option<Memory>,
+}
+
+struct Memory {
+    strings: Strings,
+    groups: Vec<Box<dyn GroupDecoder>>,
+    single: single::Decoder,
+    magnitudes: Buffer,
+    refiner: Refiner,
+}
+
+impl Decoder {
+    pub fn new(isa: Isa) -> Self {
+        Self { isa, memory: None }
+    }
+
+    /// Decodes blocks, no more than the widest vector has lanes.
+    pub fn decode(&mut self, jobs: &mut [BlockJob]) -> Result<()> {
+        let memory = self.memory.get_or_insert_with(|| Memory {
+            strings: Strings::new(),
+            groups: lanes::decoders(self.isa),
+            single: single::Decoder::new(),
+            magnitudes: Buffer::default(),
+            refiner: Refiner::default(),
+        });
+        let group = memory
+            .groups
+            .iter_mut()
+            .find(|group| (FEWEST_IN_LANES..=group.lanes()).contains(&jobs.len()));
+        let bounds = match group {
+            Some(group) => group.decode(jobs, &mut memory.strings)?,
+            None => vec![None; jobs.len()],
+        };
+        for (job, bound) in jobs.iter_mut().zip(bounds) {
+            let plane = u32::from(job.block.planes) - 1;
+            match bound.filter(|&bits| bits <= most_bits(job) && bits + plane <= 31) {
+                Some(bits) if is_plain(job) => {
+                    // The samples are where they belong, and in the unit that this gives them.
+                    let stride = job.out.stride;
+                    Scaling::prepare(job, bits, plane, stride)?;
+                }
+                Some(bits) => {
+                    std::mem::swap(&mut memory.magnitudes, &mut job.out.samples);
+                    let source = Magnitudes {
+                        samples: &memory.magnitudes,
+                        stride: job.out.stride,
+                        wide: false,
+                        bits,
+                    };
+                    dispatch!(self.isa, simd => refine::finish(simd, &mut memory.refiner, source, job))?;
+                }
+                None => dispatch!(self.isa, simd => decode_one(simd, memory, job))?,
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline(never)]
+#[simd]
+fn decode_one<S: Simd>(simd: S, memory: &mut Memory, job: &mut BlockJob) -> Result<()> {
+    let stride = job.width.next_multiple_of(16);
+    let count = stride * job.height.next_multiple_of(2);
+    memory.magnitudes.reserve::<i32>(count)?;
+    let samples = &mut memory.magnitudes.get_mut()[..count];
+    memory.strings.clear();
+    let decoded = match memory.strings.add(simd, 0, clean_up_segment(job))? {
+        Some(block) => {
+            let target = Target {
+                samples,
+                stride,
+                width: job.width,
+                most_bits: most_bits(job),
+            };
+            memory.single.decode(&mut memory.strings, block, target)
+        }
+        None => Err("an HT clean-up segment with impossible lengths"),
+    };
+    let fits = |bits: &u32| bits + u32::from(job.block.planes) <= 32;
+    let decoded = decoded.and_then(|bits| {
+        Some(bits)
+            .filter(fits)
+            .ok_or("coefficients of more than 32 bits")
+    });
+    if decoded.is_err() {
+        memory.magnitudes.get_mut::<i32>()[..count].fill(0);
+        job.block.passes = 1;
+    }
+    let source = Magnitudes {
+        samples: &memory.magnitudes,
+        stride,
+        wide: true,
+        bits: decoded.unwrap_or(0),
+    };
+    refine::finish(simd, &mut memory.refiner, source, job)?;
+    job.out.damage = decoded.err();
+    Ok(())
+}

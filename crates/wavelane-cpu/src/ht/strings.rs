@@ -1,0 +1,209 @@
+//! The byte streams of HT segments as plain bit strings, with the stuffed bits taken out (T.814 7.1).
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+use wavelane_codestream::{Result, grow};
+
+use super::mel::{EVENT_BYTES, Mel};
+use crate::{memory::VECTOR, vector::MOST_LANES};
+
+/// 1,024 quads cannot use more VLC bytes than this.
+const MOST_VLC_BYTES: usize = 2064;
+/// The room for each block's VLC string: an odd number of cache lines, so that they spread out.
+pub const VLC_SLOT: usize = 35 * 64;
+/// Readable bytes after the start of any MagSgn string's last byte.
+pub const MAGSGN_SLACK: usize = 272;
+
+/// A slot for each lane, and then enough that no 16-bit offset from one needs a check.
+pub type Slots = [u8; MOST_LANES * VLC_SLOT + (1 << 16) + 4];
+
+/// The strings of a group of blocks.
+pub struct Strings {
+    /// Most significant bit first, so that a multiplication shifts it.
+    pub vlc: Box<Slots>,
+    /// MEL events, most significant bit first.
+    pub events: Box<Slots>,
+    /// Least significant bit first.
+    pub magsgn: Vec<u8>,
+    magsgn_used: usize,
+    raw: Vec<u8>,
+}
+
+/// Where one block's strings are.
+#[derive(Clone, Default)]
+pub struct CleanUp<'a> {
+    pub mel: Mel<'a>,
+    pub vlc_bits: usize,
+    pub magsgn_bits: Range<usize>,
+}
+
+impl Strings {
+    pub fn new() -> Self {
+        let slots = || {
+            vec![0; size_of::<Slots>()]
+                .try_into()
+                .expect("it has that size")
+        };
+        Self {
+            vlc: slots(),
+            events: slots(),
+            magsgn: Vec::new(),
+            magsgn_used: 0,
+            raw: Vec::new(),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.magsgn_used = 0;
+    }
+
+    /// Makes sure of the slack after the strings, even if there are none.
+    pub fn pad(&mut self) -> Result<()> {
+        grow(&mut self.magsgn, self.magsgn_used + MAGSGN_SLACK)
+    }
+
+    pub fn events(&mut self, slot: usize) -> &mut [u8; EVENT_BYTES] {
+        &mut self.events.as_chunks_mut().0[slot]
+    }
+
+    /// Takes in a clean-up segment. Gives `None`, and uses nothing, if its lengths are impossible.
+    #[inline(always)]
+    pub fn add<'a, S: Simd>(
+        &mut self,
+        simd: S,
+        slot: usize,
+        segment: &'a [u8],
+    ) -> Result<Option<CleanUp<'a>>> {
+        let &[.., second_last, last] = segment else {
+            return Ok(None);
+        };
+        let suffix = usize::from(last) << 4 | usize::from(second_last & 15);
+        if segment.len() >= 65535 || !(2..=segment.len().min(4079)).contains(&suffix) {
+            return Ok(None);
+        }
+        let (prefix, suffix) = segment.split_at(segment.len() - suffix);
+
+        let vlc = &suffix[(suffix.len() - 2).saturating_sub(MOST_VLC_BYTES)..suffix.len() - 2];
+        let out = &mut self.vlc[slot * VLC_SLOT..][..VLC_SLOT];
+        let start = Start {
+            before: second_last | 15,
+            bits: if second_last & 0x70 == 0x70 { 3 } else { 4 },
+        };
+        let vlc_bits = unstuff::<S, true, true>(simd, vlc, start, &mut self.raw, out);
+
+        let first = self.magsgn_used;
+        grow(
+            &mut self.magsgn,
+            first + prefix.len() + MAGSGN_SLACK + 2 * VECTOR,
+        )?;
+        let out = &mut self.magsgn[first..];
+        let bits = unstuff::<S, false, false>(simd, prefix, Start::FORWARD, &mut self.raw, out);
+        // The encoder may have left out a last byte of ones.
+        let ones = u16::from(out[bits / 8]) | 0xFFFF << (bits % 8);
+        out[bits / 8..][..2].copy_from_slice(&ones.to_le_bytes());
+        self.magsgn_used += bits / 8 + 2;
+        Ok(Some(CleanUp {
+            mel: Mel::new(suffix),
+            vlc_bits,
+            magsgn_bits: 8 * first..8 * first + bits + 8,
+        }))
+    }
+}
+
+/// What comes before a stream's first byte.
+#[derive(Clone, Copy)]
+pub struct Start {
+    before: u8,
+    /// How many bits of that, from bit 4 up, begin the string.
+    bits: usize,
+}
+
+impl Start {
+    pub const FORWARD: Self = Self { before: 0, bits: 0 };
+    pub const BACKWARD: Self = Self {
+        before: 0xFF,
+        bits: 0,
+    };
+}
+
+/// Writes a stream's bits to `out`, which needs two vectors to spare, and gives their number.
+/// The bits after them mean nothing. `raw` is working memory.
+#[inline(never)]
+#[simd]
+pub fn unstuff<S: Simd, const BACKWARD: bool, const MSB_FIRST: bool>(
+    simd: S,
+    bytes: &[u8],
+    start: Start,
+    raw: &mut Vec<u8>,
+    out: &mut [u8],
+) -> usize {
+    let lanes = S::u8s::LEN;
+    if raw.len() < bytes.len() + 2 * VECTOR {
+        raw.resize(bytes.len() + 2 * VECTOR, 0);
+    }
+    if BACKWARD {
+        let pieces = bytes.rchunks_exact(lanes);
+        let rest = pieces.remainder();
+        for (piece, raw) in pieces.zip(raw[1..].chunks_exact_mut(lanes)) {
+            S::u8s::from_slice(simd, piece).reverse().store_slice(raw);
+        }
+        let raw = &mut raw[1 + bytes.len() - rest.len()..];
+        raw.iter_mut()
+            .zip(rest.iter().rev())
+            .for_each(|(raw, &byte)| *raw = byte);
+    } else {
+        raw[1..=bytes.len()].copy_from_slice(bytes);
+    }
+
+    // Each vector is shifted up by the bits that the string's last byte already has, and those
+    // come from the top of the byte before it. A byte with a stuffed bit is moved up to suit.
+    let (mut before, mut is_short) = (start.before, start.bits == 3);
+    let (mut at, mut position) = (0, start.bits);
+    loop {
+        raw[at] = before << u8::from(is_short);
+        let shift = (position % 8) as u32;
+        let follows_marker = if BACKWARD {
+            before > 0x8F
+        } else {
+            before == 0xFF
+        };
+        let mut known = Some(follows_marker && (!BACKWARD || raw[at + 1] & 0x7F == 0x7F));
+        let count = loop {
+            let window = &raw[at..][..lanes + 1];
+            let (earlier, current) = (
+                S::u8s::from_slice(simd, &window[..lanes]),
+                S::u8s::from_slice(simd, &window[1..]),
+            );
+            let shifted = (current.bitcast::<S::u64s>() << shift
+                | earlier.bitcast::<S::u64s>() >> (8 - shift))
+                .to_bytes();
+            (if MSB_FIRST {
+                shifted.reverse_bits()
+            } else {
+                shifted
+            })
+            .store_slice(&mut out[position / 8..][..lanes]);
+            let stuffed = if BACKWARD {
+                earlier.simd_gt(0x8F) & (current & 0x7F).simd_eq(0x7F)
+            } else {
+                earlier.simd_eq(0xFF)
+            };
+            let stuffed = known.take().map_or(stuffed.to_bitmask(), |first| {
+                stuffed.to_bitmask() & !1 | u64::from(first)
+            });
+            if stuffed != 0 || at + lanes > bytes.len() {
+                break stuffed.trailing_zeros() as usize;
+            }
+            at += lanes;
+            position += 8 * lanes;
+        };
+        if count >= bytes.len() - at {
+            return position + 8 * (bytes.len() - at);
+        }
+        at += count + 1;
+        position += 8 * count + 7;
+        (before, is_short) = (raw[at], true);
+    }
+}
