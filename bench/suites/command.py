@@ -2,9 +2,10 @@
 
 import os
 import resource
+import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -35,6 +36,16 @@ def theirs(bench: Bench, file: Path, out: Path) -> list[object]:
     return [bench.peers / "bin" / program, "-i", file, "-o", out]
 
 
+def accepted(bench: Bench, files: Iterable[Path], table: Table) -> Iterator[Path]:
+    """The files that wavelane decodes. The others get a row that says so."""
+    for file in files:
+        command: list[str | Path] = [bench.wavelane, "decode", file, "-o", "-", "--quiet"]
+        if subprocess.run(command, stdout=subprocess.DEVNULL, check=False).returncode:
+            table.rows.append([file.stem, "refused", *[None] * (len(table.header) - 2)])
+        else:
+            yield file
+
+
 def cpu_seconds() -> float:
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return children.ru_utime + children.ru_stime
@@ -47,6 +58,8 @@ def least(
     times: dict[Path, list[float]] = {out: [] for out in jobs}
     for _ in range(bench.rounds):
         for out, job in jobs.items():
+            if min(times[out], default=0) > 5000:
+                continue  # One run of so slow a job says enough.
             out.unlink(missing_ok=True)
             start = clock()
             job()
@@ -89,7 +102,7 @@ def to_ppm(bench: Bench, folder: Path) -> Table:
     header = ["File", "In memory", "The write", "Command", "Overhead", "Peer", "Speed-up"]
     table = Table("Command line to PPM", caption, header)
     a, b = folder / "ours.ppm", folder / "theirs.ppm"
-    for file in map(bench.corpus_file, FILES):
+    for file in accepted(bench, map(bench.corpus_file, FILES), table):
         jobs: dict[Path, Callable[[], object]] = {
             a: partial(call, *ours(bench, file, a)),
             b: partial(call, *theirs(bench, file, b), env=KEEP_MEMORY),
@@ -107,7 +120,7 @@ def compressed(bench: Bench, folder: Path) -> Table:
     caption = "Wall-clock ms, and the output's size in MB. `opj_decompress` does not compress TIFF."
     header = ["Job", "1 thread", f"{CORES} threads", "Size", f"OpenJPEG, {CORES} threads", "Size"]
     table = Table("Command line to PNG and TIFF", caption, header)
-    for file in map(bench.corpus_file, FILES[:2]):
+    for file in accepted(bench, map(bench.corpus_file, FILES[:2]), table):
         for kind in ["ppm", "png", "tif"]:
             a, b, c = (folder / f"{name}.{kind}" for name in "abc")
             jobs: dict[Path, Callable[[], object]] = {
@@ -156,7 +169,7 @@ def memory(bench: Bench, folder: Path) -> Table:
     table = Table("Peak memory", caption, ["File", "File size", "wavelane", "Peer"])
     out = folder / "out.ppm"
     strips = sorted(once("strips", make_strips).iterdir())
-    for file in sorted(bench.corpus.glob("large-*")) + strips:
+    for file in accepted(bench, sorted(bench.corpus.glob("large-*")) + strips, table):
         peaks: list[Cell] = [peak(ours(bench, file, out)), peak(theirs(bench, file, out))]
         table.rows.append([file.stem, file.stat().st_size / 1e6, *peaks])
     return table
