@@ -164,7 +164,7 @@ impl Slices {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn run<K: Kernel<N, M>, const N: usize, const M: usize>(
         self,
         operands: [Operand; N],
@@ -180,8 +180,8 @@ impl Slices {
             return Err(LengthMismatch { expected, actual });
         }
 
-        let run_blocks = |operands: [Operand; N], outputs: [&mut [f32]; M]| dispatch!(self.isa, simd => blocks::<_, K, N, M>(simd, operands, outputs, self.mode));
-        run_blocks(operands, outputs.each_mut().map(|output| &mut **output));
+        let run_blocks = |operands: &[Operand; N], outputs: &mut [&mut [f32]; M]| dispatch!(self.isa, simd => blocks::<_, K, N, M>(simd, operands, outputs, self.mode));
+        run_blocks(&operands, &mut outputs);
 
         // What is left goes through the same code, padded to a block.
         let (start, left) = (expected - expected % BLOCK, expected % BLOCK);
@@ -197,8 +197,8 @@ impl Slices {
             });
             let mut results = [[0.0; BLOCK]; M];
             run_blocks(
-                padded.each_ref().map(Operand::from),
-                results.each_mut().map(|block| &mut block[..]),
+                &padded.each_ref().map(Operand::from),
+                &mut results.each_mut().map(|block| &mut block[..]),
             );
             for (output, block) in outputs.iter_mut().zip(&results) {
                 output[start..].copy_from_slice(&block[..left]);
@@ -211,13 +211,17 @@ impl Slices {
 /// Elements between two looks at the kinds of operand and the bounds: a multiple of every vector.
 const BLOCK: usize = 32;
 
+/// Keeps a block on the stack from straddling cache lines or pages.
+#[repr(align(64))]
+struct Aligned<T>(T);
+
 /// Runs `K` on the whole blocks of slices of equal length.
 #[inline(never)]
 #[simd]
 fn blocks<S: Simd, K: Kernel<N, M>, const N: usize, const M: usize>(
     simd: S,
-    operands: [Operand; N],
-    outputs: [&mut [f32]; M],
+    operands: &[Operand; N],
+    outputs: &mut [&mut [f32]; M],
     mode: Mode,
 ) {
     // The default mode gets a loop that tests no switches.
@@ -231,19 +235,20 @@ fn blocks<S: Simd, K: Kernel<N, M>, const N: usize, const M: usize>(
 #[inline(always)]
 fn each_block<S: Simd, K: Kernel<N, M>, const N: usize, const M: usize>(
     simd: S,
-    operands: [Operand; N],
-    outputs: [&mut [f32]; M],
+    operands: &[Operand; N],
+    outputs: &mut [&mut [f32]; M],
     mode: Mode,
 ) {
+    let (operands, outputs) = (*operands, outputs.each_mut());
     let mut outputs = outputs.map(|output| output.as_chunks_mut::<BLOCK>().0);
-    let scalars = operands.map(|operand| match operand {
+    let scalars = Aligned(operands.map(|operand| match operand {
         Operand::Scalar(value) => [value; BLOCK],
         _ => [0.0; BLOCK],
-    });
+    }));
     // Results wait here until their block is read, which may be the output's own.
-    let mut results = [[0.0; BLOCK]; M];
+    let Aligned(results) = &mut Aligned([[0.0; BLOCK]; M]);
     for index in 0..outputs[0].len() {
-        let mut sources = scalars.each_ref();
+        let mut sources = scalars.0.each_ref();
         for (source, operand) in sources.iter_mut().zip(&operands) {
             match operand {
                 Operand::Slice(values) => *source = &values.as_chunks().0[index],
@@ -257,11 +262,11 @@ fn each_block<S: Simd, K: Kernel<N, M>, const N: usize, const M: usize>(
             for (lanes, source) in lanes.iter_mut().zip(&sources) {
                 *lanes = F32s::load(simd, &source[at..]);
             }
-            for (lanes, block) in K::apply(lanes, mode).iter().zip(&mut results) {
+            for (lanes, block) in K::apply(lanes, mode).iter().zip(&mut *results) {
                 lanes.store(&mut block[at..]);
             }
         }
-        for (output, block) in outputs.iter_mut().zip(&results) {
+        for (output, block) in outputs.iter_mut().zip(&*results) {
             output[index] = *block;
         }
     }
