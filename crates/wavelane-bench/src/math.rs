@@ -1,6 +1,10 @@
 //! Times `wavelane-math` beside the peers in `bench/math_peers.c`, for `bench/suites/math.py`.
 
-use std::{num::NonZeroUsize, ops::RangeInclusive, path::Path};
+use std::{
+    num::NonZeroUsize,
+    ops::{Range, RangeInclusive},
+    path::Path,
+};
 
 use libloading::Library;
 use wavelane_math::Slices;
@@ -12,6 +16,7 @@ use crate::timing::{self, Clock, Contender, Decode, Effort};
 const ELEMENTS: usize = 1 << 18;
 /// `div` and `sqrt` go over a slice that fits the first cache, or memory would set their pace.
 const CACHED: usize = 1 << 11;
+const PAGE: usize = 4096;
 const GAPS: [RangeInclusive<u32>; 4] = [0..=7, 24..=60, 90..=120, 100..=250];
 
 /// From `x` and `y` to results and quotients.
@@ -20,22 +25,36 @@ type Function<'a> = Box<dyn Fn(&[f32], &[f32], &mut [f32], &mut [i32]) + 'a>;
 struct Run<'a> {
     function: Function<'a>,
     operands: &'a (Vec<f32>, Vec<f32>),
+    /// A page longer than the operands, for [`Run::window`] to choose from.
     out: Vec<f32>,
     quotients: Vec<i32>,
 }
 
+impl Run<'_> {
+    /// The part of `out` that is half a page from `x`. Just after it, modulo a page, loads wait for
+    /// unrelated stores, and any loop takes twice as long.
+    fn window(&self) -> Range<usize> {
+        let x = &self.operands.0;
+        let distance = (x.as_ptr().addr() + PAGE / 2).wrapping_sub(self.out.as_ptr().addr());
+        let start = distance % PAGE / size_of::<f32>();
+        start..start + x.len()
+    }
+}
+
 impl Decode for Run<'_> {
     fn run(&mut self) -> Result<(), String> {
-        let (x, y) = self.operands;
+        let ((x, y), window) = (self.operands, self.window());
         for _ in 0..ELEMENTS / x.len() {
-            (self.function)(x, y, &mut self.out, &mut self.quotients);
+            (self.function)(x, y, &mut self.out[window.clone()], &mut self.quotients);
         }
         Ok(())
     }
 
     /// C promises only three bits of a quotient.
     fn pixels(&self) -> Vec<u8> {
-        let results = self.out.iter().flat_map(|value| value.to_ne_bytes());
+        let results = self.out[self.window()]
+            .iter()
+            .flat_map(|value| value.to_ne_bytes());
         results
             .chain(self.quotients.iter().map(|n| (n % 8) as u8))
             .collect()
@@ -61,7 +80,7 @@ pub fn run(library: &Path, effort: Effort) -> Result<()> {
             let mut contenders = Vec::new();
             for &name in peers.iter().chain(&["wavelane"]) {
                 let function = find(&library, name, function)?;
-                let (out, quotients) = (vec![0.0; count], vec![0; count]);
+                let (out, quotients) = (vec![0.0; count + PAGE / size_of::<f32>()], vec![0; count]);
                 let decoder = Box::new(Run {
                     function,
                     operands: &operands,
