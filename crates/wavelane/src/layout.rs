@@ -1,6 +1,6 @@
 //! The shape and meaning of a decode's result.
 
-use crate::{Alpha, ColorSpace, Depth, Metadata, SampleType};
+use crate::{Alpha, ColorSpace, Depth, LabEncoding, Metadata, SampleType};
 
 /// The shape and meaning of a decode's result.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,6 +10,8 @@ pub struct Layout {
     /// The space that the samples are in. Its channels come first, then alpha, then any others,
     /// except in components as coded, which keep their order.
     pub color: ColorSpace,
+    /// For L\*a\*b\*: how the samples stand for it, if the file replaces JPX's defaults.
+    pub lab: Option<LabEncoding>,
     /// The channel that holds opacity.
     pub alpha: Option<Alpha>,
     /// The metadata that applies to the result. The ICC profile is present only if it describes

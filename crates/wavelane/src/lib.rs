@@ -44,7 +44,9 @@ pub use wavelane_codestream::{
     jp2::{Container, Metadata, Resolution, UuidBox},
 };
 pub use wavelane_math::{Isa, UnknownIsa};
-pub use wavelane_pixel::{Alpha, ColorSpace, Depth, Format, SampleType, UnknownName, Window};
+pub use wavelane_pixel::{
+    Alpha, ColorSpace, Depth, Format, LabEncoding, SampleType, UnknownName, Window,
+};
 
 /// Compiles the manual's examples.
 #[cfg(doctest)]

@@ -82,6 +82,7 @@ impl Plan {
                 .map(|plane| describe(header, &request, plane))
                 .collect(),
             color,
+            lab: image.channels.lab.filter(|_| color == ColorSpace::Lab),
             alpha,
             metadata,
         };

@@ -12,6 +12,7 @@ pub mod kind {
     pub const LONG: u16 = 4;
     pub const RATIONAL: u16 = 5;
     pub const UNDEFINED: u16 = 7;
+    pub const SRATIONAL: u16 = 10;
     pub const DOUBLE: u16 = 12;
     pub const IFD: u16 = 13;
     pub const LONG8: u16 = 16;

@@ -4,7 +4,7 @@
 
 use std::io::{self, Seek, Write};
 
-use wavelane::{ColorSpace, Depth, Layout, Plane, Rows};
+use wavelane::{ColorSpace, LabEncoding, Layout, Plane, Rows};
 
 use super::{
     Meaning, Writer, deflate, exif, geotiff,
@@ -36,14 +36,11 @@ mod tag {
     pub const NUMBER_OF_INKS: u16 = 334;
     pub const EXTRA_SAMPLES: u16 = 338;
     pub const SAMPLE_FORMAT: u16 = 339;
+    pub const DECODE: u16 = 433;
     pub const XMP: u16 = 700;
     pub const ICC_PROFILE: u16 = 34675;
 }
 
-const EIGHT_BITS: Depth = Depth {
-    bits: 8,
-    signed: false,
-};
 /// Room for either header.
 const HEADER_BYTES: u64 = 16;
 
@@ -65,10 +62,6 @@ impl Tiff {
         directories.add_metadata(layout, warnings);
         directories.add_samples(plane);
         directories.add_meaning(layout, &mut recode);
-        if layout.color == ColorSpace::Lab {
-            warnings
-                .push("the ranges of a* and b* are assumed; --format uses the file's own".into());
-        }
 
         let (row_bytes, sample_bytes) = (plane.row_bytes() as usize, plane.sample.bytes());
         let bilevel = samples::is_bilevel(plane);
@@ -172,15 +165,7 @@ impl Directories {
                 );
                 (5, 3)
             }
-            ColorSpace::Lab
-                if plane.depths[..3] == [EIGHT_BITS; 3] && plane.sample.bytes() == 1 =>
-            {
-                // CIELab's a* and b* are two's complement.
-                (1..3).for_each(|channel| recode.map(channel, EIGHT_BITS, |value| value ^ 0x80));
-                (8, 3)
-            }
-            // ITULab, whose ranges are JPX's defaults (RFC 3949).
-            ColorSpace::Lab => (10, 3),
+            ColorSpace::Lab => (self.add_lab(layout, recode), 3),
             _ => (1, 1),
         };
         self.set_short(tag::PHOTOMETRIC, photometric);
@@ -218,6 +203,40 @@ impl Directories {
                 Field::shorts(depths.iter().map(|d| d.max() as u16)),
             );
         }
+    }
+
+    /// Returns the photometric interpretation: the widely read CIELab where the samples fit it
+    /// exactly, or else ITULab (RFC 3949), which can state any ranges.
+    fn add_lab(&mut self, layout: &Layout, recode: &mut Recode) -> u16 {
+        const CIELAB: LabEncoding = LabEncoding {
+            ranges: [100.0, 255.0, 255.0],
+            offsets: [0.0, 128.0, 128.0],
+        };
+        let (plane, depths) = (&layout.planes[0], &layout.planes[0].depths[..3]);
+        let are_bytes = plane.sample.bytes() == 1 && depths.iter().all(|depth| depth.max() == 255);
+        if are_bytes && layout.lab == Some(CIELAB) {
+            // Its a* and b* are two's complement.
+            (1..3).for_each(|channel| recode.map(channel, depths[channel], |value| value ^ 0x80));
+            return 8;
+        }
+        let codes = |channel: usize| 2f64.powi(depths[channel].bits.into());
+        let LabEncoding { ranges, offsets } = layout.lab.unwrap_or(LabEncoding {
+            ranges: [100.0, 170.0, 200.0],
+            offsets: [0.0, codes(1) / 2.0, codes(2) * 3.0 / 8.0],
+        });
+        // What the lowest and the highest sample of each channel stand for.
+        let ends = [0.0, 256f64.powi(plane.sample.bytes() as i32) - 1.0];
+        let values =
+            (0..3).flat_map(|c| ends.map(|end| ranges[c] * (end - offsets[c]) / (codes(c) - 1.0)));
+        let fractions = values.flat_map(|value| [(value * 1e4).round() as i32 as u32, 10_000]);
+        self.set(
+            tag::DECODE,
+            Field {
+                kind: kind::SRATIONAL,
+                ..Field::longs(fractions)
+            },
+        );
+        10
     }
 
     fn add_metadata(&mut self, layout: &Layout, warnings: &mut Vec<String>) {
@@ -366,7 +385,7 @@ mod tests {
     use std::io::SeekFrom;
 
     use ::tiff::decoder::{Decoder, DecodingResult};
-    use wavelane::SampleType;
+    use wavelane::{Depth, SampleType};
 
     use super::*;
 

@@ -219,3 +219,40 @@ fn compressed_files_are_right_and_the_same_on_any_number_of_threads() {
     assert!(read_png(&png).1 == samples);
     assert!(tiff_samples(&mut open_tiff(tiff)) == samples);
 }
+
+#[test]
+fn lab_keeps_its_ranges_in_tiff() {
+    use wavelane_testkit::jp2::{boxed, wrap};
+    let source = Source::new(5, 4, 3, 8);
+    let with_parameters = |parameters: &[u32]| {
+        let numbers = [14]
+            .iter()
+            .chain(parameters)
+            .flat_map(|number| number.to_be_bytes());
+        let color = boxed(
+            b"colr",
+            &Vec::from_iter([1, 0, 0].into_iter().chain(numbers)),
+        );
+        let input = wrap(&source.0, &source.codestream(), &[color], &[]);
+        Folder::with(&input).decode("a.tif", "")
+    };
+    let has = |file: &[u8], bytes: &[u8]| file.windows(bytes.len()).any(|part| part == bytes);
+    let photometric = |value: u16| {
+        [
+            &262u16.to_ne_bytes()[..],
+            &3u16.to_ne_bytes(),
+            &1u32.to_ne_bytes(),
+            &value.to_ne_bytes(),
+        ]
+        .concat()
+    };
+    assert!(has(
+        &with_parameters(&[100, 0, 255, 128, 255, 128, 0x443530]),
+        &photometric(8)
+    ));
+
+    // The `tiff` crate does not open ITULab. JPX's defaults put b* between -75.29 and 124.71.
+    let file = with_parameters(&[]);
+    let range = [-752_941i32, 10_000, 1_247_059, 10_000].map(i32::to_ne_bytes);
+    assert!(has(&file, &photometric(10)) && has(&file, range.as_flattened()));
+}
