@@ -4,11 +4,14 @@
 
 #![forbid(unsafe_code)]
 
+pub mod classic;
 mod codestream;
 mod coding;
 mod error;
 mod geometry;
 mod header;
+pub mod ht;
+pub mod job;
 pub mod jp2;
 mod layout;
 mod marker;

@@ -26,7 +26,6 @@ mod block;
 mod blocks;
 mod classic;
 mod ht;
-mod job;
 mod memory;
 mod patch;
 mod samples;
@@ -39,7 +38,7 @@ mod workers;
 
 use std::mem::take;
 
-use wavelane_codestream::{Error, Report, Result};
+use wavelane_codestream::{Error, Report, Result, job};
 use wavelane_math::Isa;
 
 pub use self::job::{Destination, Job, Order, Plane, Sink};

@@ -34,13 +34,7 @@ pub struct Work<'a> {
 
 impl<'a> Work<'a> {
     pub fn new(order: Order<'a>) -> Self {
-        let inputs = order
-            .planes
-            .iter()
-            .flat_map(|plane| plane.renderer.inputs());
-        let mut components: Vec<u16> = inputs.copied().collect();
-        components.sort_unstable();
-        components.dedup();
+        let components = order.components();
         let tiles =
             order
                 .codestream

@@ -4,12 +4,13 @@
 //! takes the blocks that cannot fill a group. Both give the same result for any input.
 
 mod lanes;
-mod segments;
 mod single;
-mod tables;
 
 use fearless_simd::{SimdIntElement, prelude::*};
-use wavelane_codestream::Result;
+use wavelane_codestream::{
+    Result,
+    classic::{Fault, segments, tables},
+};
 use wavelane_math::Isa;
 
 use self::{
@@ -18,30 +19,6 @@ use self::{
     tables::{Pass, planes_in},
 };
 use crate::block::{BlockJob, Scaling};
-
-/// The first fault found in a block.
-#[derive(Clone, Copy)]
-struct Fault {
-    /// How many passes are known to be sound.
-    sound_passes: u32,
-    what: &'static str,
-}
-
-impl Fault {
-    fn segmentation(pass: u32) -> Self {
-        Self {
-            sound_passes: pass.saturating_sub(2),
-            what: "a wrong segmentation symbol",
-        }
-    }
-
-    fn termination(segment: &segments::Segment) -> Self {
-        Self {
-            sound_passes: segment.passes.start,
-            what: "a codeword segment that does not end predictably",
-        }
-    }
-}
 
 /// Turns the magnitudes that a block's passes gave into its coefficients.
 #[derive(Clone, Copy, Default)]

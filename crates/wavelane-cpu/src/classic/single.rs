@@ -411,7 +411,7 @@ impl Decoder {
     ) -> Result<Option<Fault>> {
         let reconstruction = Reconstruction::prepare(job)?;
         segments.clear();
-        segments.add(job)?;
+        segments.add(job.tile, job.band.block_style, job.block, job.bytes)?;
         let style = job.band.block_style;
         let mut block = self.start(job);
         let initial = block.contexts;
@@ -439,7 +439,7 @@ impl Decoder {
                 }
             }
             if !segment.ends_well((coder.c >> 48) as u16, coder.position - coder.spare as u32) {
-                fault = fault.or(Some(Fault::termination(segment)));
+                fault = fault.or(Some(Fault::termination(segment.passes.start)));
             }
         }
         let samples = &block.samples[..block.stride * job.height];

@@ -1,8 +1,7 @@
 //! The MEL decoder (T.814 7.1.3, 7.3.3). It writes out a block's events as a string of bits, a
 //! batch at a time, since nothing says how many there are.
 
-/// Table 2.
-const EXPONENTS: [u32; 13] = [0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5];
+use super::tables::MEL_EXPONENTS;
 
 /// A block has at most 1,280 events, and a batch may run well past them.
 pub const EVENT_BYTES: usize = 256;
@@ -31,7 +30,7 @@ static STEPS: [Step; 1024] = table!(
         let (mut state, bits) = (index / 64 % 13, index as u32 % 64);
         let (mut events, mut count, mut used) = (0, 0, 0);
         while used < 6 {
-            let exponent = EXPONENTS[state];
+            let exponent = MEL_EXPONENTS[state];
             let full_run = bits >> (5 - used) & 1 != 0;
             let length = if full_run { 1 } else { 1 + exponent };
             if used + length > 6 {

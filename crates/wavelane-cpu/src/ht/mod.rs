@@ -8,11 +8,13 @@ mod mel;
 mod refine;
 mod single;
 mod strings;
-mod tables;
 
 use fearless_simd::Simd;
 use fearless_simd_macros::simd;
-use wavelane_codestream::Result;
+use wavelane_codestream::{
+    Result,
+    ht::{fault, most_bits, refinement_passes, tables},
+};
 use wavelane_math::{Isa, dispatch};
 
 use self::{
@@ -40,16 +42,11 @@ fn clean_up_segment<'a>(job: &BlockJob<'a>) -> &'a [u8] {
 fn is_plain(job: &BlockJob) -> bool {
     job.band.roi_shift == 0
         && (job.band.step.is_some() || job.block.planes == 1)
-        && refine::passes(job) == 0
+        && refinement_passes(job.tile, job.block) == 0
 }
 
 fn wants_half_steps(job: &BlockJob) -> bool {
     job.band.step.is_some() && is_plain(job)
-}
-
-/// The largest exponent bound that the sub-band's bit-planes allow, and that 32 bits can hold.
-fn most_bits(job: &BlockJob) -> u32 {
-    (u32::from(job.band.planes) + 2 - u32::from(job.block.planes)).min(32)
 }
 
 /// One thread's decoder. Its working memory is allocated when the first HT block comes.
@@ -90,7 +87,8 @@ impl Decoder {
         };
         for (job, bound) in jobs.iter_mut().zip(bounds) {
             let plane = u32::from(job.block.planes) - 1;
-            match bound.filter(|&bits| bits <= most_bits(job) && bits + plane <= 31) {
+            match bound.filter(|&bits| bits <= most_bits(job.band, job.block) && bits + plane <= 31)
+            {
                 Some(bits) if is_plain(job) => {
                     // The samples are where they belong, and in the unit that this gives them.
                     let stride = job.out.stride;
@@ -127,18 +125,14 @@ fn decode_one<S: Simd>(simd: S, memory: &mut Memory, job: &mut BlockJob) -> Resu
                 samples,
                 stride,
                 width: job.width,
-                most_bits: most_bits(job),
+                most_bits: most_bits(job.band, job.block),
             };
             memory.single.decode(&mut memory.strings, block, target)
         }
-        None => Err("an HT clean-up segment with impossible lengths"),
+        None => Err(fault::LENGTHS),
     };
     let fits = |bits: &u32| bits + u32::from(job.block.planes) <= 32;
-    let decoded = decoded.and_then(|bits| {
-        Some(bits)
-            .filter(fits)
-            .ok_or("coefficients of more than 32 bits")
-    });
+    let decoded = decoded.and_then(|bits| Some(bits).filter(fits).ok_or(fault::TOO_WIDE));
     if decoded.is_err() {
         memory.magnitudes.get_mut::<i32>()[..count].fill(0);
         job.block.passes = 1;

@@ -5,7 +5,10 @@
 
 use fearless_simd::{SimdIntElement, i16x16, i32x16, prelude::*, u8x16, u16x16, u32x16};
 use fearless_simd_macros::simd;
-use wavelane_codestream::{BlockStyle, Result};
+use wavelane_codestream::{
+    BlockStyle, Result,
+    ht::{MOST_REFINEMENT_BYTES, refinement_passes},
+};
 
 use super::strings::{Start, unstuff};
 use crate::{
@@ -13,10 +16,8 @@ use crate::{
     memory::{Buffer, VECTOR},
 };
 
-/// The longest refinement segment (7.1.1).
-const MOST_BYTES: usize = 2046;
 /// More than a pass can read: two bits a sample, and a vector or two.
-const STRING_BYTES: usize = MOST_BYTES + 2 * VECTOR + 2;
+const STRING_BYTES: usize = MOST_REFINEMENT_BYTES + 2 * VECTOR + 2;
 
 /// Spare columns before each stripe, and at least as many after.
 const BORDER: usize = 16;
@@ -53,21 +54,6 @@ pub struct Refiner {
     negative: Vec<u8>,
 }
 
-/// The passes after the clean-up pass that count (B.3).
-pub fn passes(job: &BlockJob) -> u8 {
-    let is_empty = || {
-        job.tile
-            .chunks(job.block)
-            .skip(1)
-            .all(|chunk| chunk.range().is_empty())
-    };
-    if job.block.passes == 1 || is_empty() {
-        0
-    } else {
-        job.block.passes - 1
-    }
-}
-
 #[inline(always)]
 fn word(bytes: &[u8], at: usize) -> u64 {
     bytemuck::pod_read_unaligned::<u64>(&bytes[at..at + 8]).to_le()
@@ -82,7 +68,7 @@ pub fn finish<S: Simd>(
     source: Magnitudes,
     job: &mut BlockJob,
 ) -> Result<()> {
-    let passes = passes(job);
+    let passes = refinement_passes(job.tile, job.block);
     let (finer, stride) = (u32::from(passes > 0), job.width.next_multiple_of(16));
     let pitch = stride + 2 * BORDER;
     if passes > 0 {
@@ -90,9 +76,11 @@ pub fn finish<S: Simd>(
         memory.segment.clear();
         for chunk in job.tile.chunks(job.block).skip(1) {
             let bytes = job.bytes.get(chunk.range());
-            memory
-                .segment
-                .extend(&bytes[..bytes.len().min(MOST_BYTES - memory.segment.len())]);
+            memory.segment.extend(
+                &bytes[..bytes
+                    .len()
+                    .min(MOST_REFINEMENT_BYTES - memory.segment.len())],
+            );
         }
         memory.load::<S, false>(simd, job);
         memory.propagate(job, pitch);

@@ -3,6 +3,7 @@
 //! It takes any block that the lanes cannot, and has the last word on whether one is damaged.
 
 use super::{
+    fault,
     mel::{EVENT_BYTES, Mel},
     strings::{CleanUp, Strings},
     tables::*,
@@ -186,9 +187,9 @@ impl Decoder {
             std::mem::swap(&mut above, &mut below);
         }
         if codes.position > block.vlc_bits || position > block.magsgn_bits.end {
-            Err("an HT clean-up segment that is too short")
+            Err(fault::TOO_SHORT)
         } else if largest_bound > target.most_bits {
-            Err("magnitudes larger than its sub-band allows")
+            Err(fault::TOO_LARGE)
         } else {
             Ok(32 - magnitudes.leading_zeros())
         }

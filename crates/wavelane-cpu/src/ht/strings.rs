@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use wavelane_codestream::{Result, grow};
+use wavelane_codestream::{Result, grow, ht::suffix_length};
 
 use super::mel::{EVENT_BYTES, Mel};
 use crate::{memory::VECTOR, vector::MOST_LANES};
@@ -76,13 +76,10 @@ impl Strings {
         slot: usize,
         segment: &'a [u8],
     ) -> Result<Option<CleanUp<'a>>> {
-        let &[.., second_last, last] = segment else {
+        let Some(suffix) = suffix_length(segment) else {
             return Ok(None);
         };
-        let suffix = usize::from(last) << 4 | usize::from(second_last & 15);
-        if segment.len() >= 65535 || !(2..=segment.len().min(4079)).contains(&suffix) {
-            return Ok(None);
-        }
+        let second_last = segment[segment.len() - 2];
         let (prefix, suffix) = segment.split_at(segment.len() - suffix);
 
         let vlc = &suffix[(suffix.len() - 2).saturating_sub(MOST_VLC_BYTES)..suffix.len() - 2];

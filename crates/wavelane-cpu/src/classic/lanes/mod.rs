@@ -89,7 +89,7 @@ impl<S: Lanes> GroupDecoder for Decoder<S> {
         segments.clear();
         let ranges = jobs
             .iter()
-            .map(|job| segments.add(job))
+            .map(|job| segments.add(job.tile, job.band.block_style, job.block, job.bytes))
             .collect::<Result<Vec<_>>>()?;
         let planes = jobs
             .iter()
@@ -274,7 +274,8 @@ fn end_segments<S: Lanes>(group: &Group<S>, lanes: &mut [Lane], pass: u32, wrong
         {
             let (register, position) = group.coder.register(&group.streams, index);
             if !segment.ends_well(register, position) {
-                lane.fault.get_or_insert(Fault::termination(segment));
+                lane.fault
+                    .get_or_insert(Fault::termination(segment.passes.start));
             }
             lane.segments = rest;
         }

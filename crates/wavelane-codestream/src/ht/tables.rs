@@ -2,6 +2,11 @@
 //!
 //! They are indexed by the next bits of the VLC string, the first bit most significant.
 
+#![allow(missing_docs, reason = "a comment covers each run of constants")]
+
+/// Table 2: the exponent of each MEL state.
+pub const MEL_EXPONENTS: [u32; 13] = [0, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5];
+
 /// The parts of an index: seven bits of the string, then the context, then these two.
 pub const CONTEXT_SHIFT: u32 = 7;
 /// The next MEL event, which counts only where the context is zero.

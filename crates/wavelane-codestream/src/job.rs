@@ -1,9 +1,10 @@
-//! What the engine is asked to do.
+//! What an engine is asked to do.
 
 use std::{io, ops::ControlFlow};
 
-use wavelane_codestream::{Codestream, Rect, Request};
 use wavelane_pixel::Renderer;
+
+use crate::{Codestream, Rect, Request};
 
 /// One image to decode.
 pub struct Job<'a> {
@@ -25,6 +26,17 @@ pub struct Order<'a> {
     pub progress: Option<&'a (dyn Fn(f64) -> ControlFlow<()> + Sync)>,
 }
 
+impl Order<'_> {
+    /// The components that its planes read, in rising order.
+    pub fn components(&self) -> Vec<u16> {
+        let inputs = self.planes.iter().flat_map(|plane| plane.renderer.inputs());
+        let mut components: Vec<u16> = inputs.copied().collect();
+        components.sort_unstable();
+        components.dedup();
+        components
+    }
+}
+
 /// One plane of the result.
 pub struct Plane {
     /// The distance between its pixels on the reference grid, across and down. It must divide that
@@ -40,7 +52,8 @@ impl Plane {
         area.subsample(self.step.0, self.step.1)
     }
 
-    pub(crate) fn row_bytes(&self, area: Rect) -> usize {
+    /// The size of a row of those.
+    pub fn row_bytes(&self, area: Rect) -> usize {
         self.pixels(area).width() as usize * self.renderer.pixel_bytes()
     }
 }

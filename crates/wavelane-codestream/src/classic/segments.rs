@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use wavelane_codestream::{BlockStyle, Result, grow};
-
-use crate::block::BlockJob;
+use crate::{Block, BlockStyle, Loaded, Result, Tile, grow};
 
 /// No block can use more bytes than this: it would take more decisions than its passes have.
-const MOST_BYTES: usize = 1 << 20;
+pub const MOST_BYTES: usize = 1 << 20;
 
 /// Bytes of ones after each segment, which a decoder reads once the data has run out (D.4.1).
 const ONES: usize = 16;
@@ -15,27 +13,32 @@ const ONES: usize = 16;
 /// One terminated codeword segment.
 #[derive(Clone, Debug)]
 pub struct Segment {
+    /// The passes that it codes.
     pub passes: Range<u32>,
+    /// Whether it bypasses the arithmetic coder.
     pub raw: bool,
     /// Its place in [`Segments::bytes`], in bits.
     pub bits: Range<u32>,
     /// Whether it is known to be whole, and must end in the predictable way.
-    predictable: bool,
+    pub predictable: bool,
 }
 
 impl Segment {
     /// Reads from here give only ones, and stay within the buffer.
+    #[inline]
     pub fn limit(&self) -> u32 {
         self.bits.end + 48
     }
 
     /// How many bits are loaded before the first decision: the code register starts with a zero.
+    #[inline]
     pub fn lead(&self) -> u32 {
         15 + u32::from(self.raw)
     }
 
     /// Checks predictable termination (D.4.2, D.6), given the top 16 bits of the code register
     /// after the last pass and the position of the bit that follows them.
+    #[inline]
     pub fn ends_well(&self, register: u16, position: u32) -> bool {
         let spare = i64::from(self.bits.end) - i64::from(position - self.lead());
         let register = u32::from(register);
@@ -52,29 +55,38 @@ impl Segment {
 /// The segments of a group of blocks.
 #[derive(Default)]
 pub struct Segments {
+    /// Their bits, most significant first.
     pub bytes: Vec<u8>,
+    /// In the order in which they were added.
     pub list: Vec<Segment>,
     /// The number of bits written.
     position: usize,
 }
 
 impl Segments {
+    /// Forgets them, and keeps the memory.
     pub fn clear(&mut self) {
         self.list.clear();
         self.position = 0;
     }
 
     /// Adds a block's segments, and gives their indices.
-    pub fn add(&mut self, job: &BlockJob) -> Result<Range<usize>> {
-        let (style, passes) = (job.band.block_style, u32::from(job.block.passes));
-        let all_passes = 3 * u32::from(job.block.planes) - 2;
-        let mut allowed = MOST_BYTES.min(job.block.bytes as usize);
+    pub fn add(
+        &mut self,
+        tile: &Tile,
+        style: BlockStyle,
+        block: Block,
+        loaded: &Loaded,
+    ) -> Result<Range<usize>> {
+        let passes = u32::from(block.passes);
+        let all_passes = 3 * u32::from(block.planes) - 2;
+        let mut allowed = MOST_BYTES.min(block.bytes as usize);
         grow(
             &mut self.bytes,
             self.position / 8 + allowed + (passes as usize + 1) * (ONES + 2),
         )?;
         let first = self.list.len();
-        let mut chunks = job.tile.chunks(job.block);
+        let mut chunks = tile.chunks(block);
         let mut pass = 0;
         while pass < passes {
             // A spare byte takes a carry out of the first, and can be read with it.
@@ -85,7 +97,7 @@ impl Segments {
             self.bytes[start / 8 - 1..=start / 8].fill(0);
             let mut last = Last::Other;
             for chunk in chunks.by_ref() {
-                let bytes = job.bytes.get(chunk.range());
+                let bytes = loaded.get(chunk.range());
                 let bytes = &bytes[..bytes.len().min(allowed)];
                 allowed -= bytes.len();
                 last = self.unstuff(bytes, last, raw);

@@ -1,5 +1,7 @@
 //! The MQ coder's states (T.800 Annex C) and the rules for contexts (Annex D).
 
+#![allow(missing_docs, reason = "the names are the standard's")]
+
 /// A row of Table C.2.
 #[derive(Clone, Copy)]
 pub struct State {
@@ -114,12 +116,14 @@ pub enum Pass {
 }
 
 impl Pass {
+    #[inline]
     pub fn at(index: u32) -> Self {
         [Self::CleanUp, Self::Significance, Self::Refinement][index as usize % 3]
     }
 }
 
 /// The number of bit-planes that the first `passes` passes touch.
+#[inline]
 pub fn planes_in(passes: u32) -> u32 {
     (passes + 1) / 3 + u32::from(passes > 0)
 }
