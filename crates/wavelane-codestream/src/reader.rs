@@ -4,11 +4,8 @@ use std::{borrow::Cow, ops::Range};
 
 use crate::{Error, Result, Source};
 
-/// How much is read at once while parsing headers.
-const WINDOW: u64 = 8 << 10;
-
-/// Ranges closer than this are cheaper to read as one.
-const GAP: u64 = 4 << 10;
+/// The most bytes between wanted ranges that one load reads, beyond as many as it wants.
+const SPARE_BYTES: u64 = 1 << 20;
 
 /// A window onto the bytes of a source that lie before `end`.
 pub(crate) struct Reader<'a> {
@@ -53,7 +50,10 @@ impl<'a> Reader<'a> {
     #[cold]
     fn slide(&mut self, position: u64, least: u64) -> Result<()> {
         let window = self.window.to_mut();
-        window.resize(least.max(WINDOW).min(self.end - position) as usize, 0);
+        window.resize(
+            least.max(self.source.read_size()).min(self.end - position) as usize,
+            0,
+        );
         self.start = position;
         Ok(self.source.read_at(position, window)?)
     }
@@ -95,10 +95,13 @@ impl Extents {
         }
         let mut ranges: Vec<_> = ranges.collect();
         ranges.sort_unstable_by_key(|range| range.start);
+        let mut spare = SPARE_BYTES;
         ranges.dedup_by(|next, merged| {
-            // A gap is read only in proportion to the bytes wanted, which bounds the memory.
-            let close = next.start <= merged.end + GAP.min(64 + 2 * (next.end - next.start));
+            let gap = next.start.saturating_sub(merged.end);
+            spare += next.end - next.start;
+            let close = gap <= spare.min(source.read_size());
             if close {
+                spare -= gap;
                 merged.end = merged.end.max(next.end);
             }
             close

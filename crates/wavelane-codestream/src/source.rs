@@ -10,6 +10,12 @@ pub trait Source: Send + Sync {
     /// Fills `buffer` with the bytes that start at `offset`.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
 
+    /// How many bytes can be read in the time that one more read would take. Headers are read this
+    /// many bytes at a time, and ranges closer than this are read as one. The default suits a network.
+    fn read_size(&self) -> u64 {
+        64 << 10
+    }
+
     /// All the bytes, if they are in memory and need no copying.
     fn as_bytes(&self) -> Option<&[u8]> {
         None
@@ -40,6 +46,10 @@ in_memory!(&[u8], Vec<u8>, Arc<[u8]>);
 impl Source for File {
     fn size(&self) -> io::Result<u64> {
         Ok(self.metadata()?.len())
+    }
+
+    fn read_size(&self) -> u64 {
+        8 << 10
     }
 
     #[cfg(unix)]

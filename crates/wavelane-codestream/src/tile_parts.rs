@@ -69,10 +69,7 @@ impl Sot {
 impl Index {
     /// The index that TLM gives, if its lengths lead exactly to EOC.
     pub fn listed(reader: &mut Reader, start: u64, tlm: &[Vec<u8>]) -> Result<Option<Self>> {
-        let mut index = Self {
-            ends: true,
-            ..Self::default()
-        };
+        let mut index = Self::default();
         let mut position = start;
         for body in tlm {
             let Some((&sizes, entries)) = body.split_first() else {
@@ -97,6 +94,7 @@ impl Index {
             }
         }
         index.parts.sort_by_key(|part| part.tile);
+        index.end_at(reader, position);
         Ok((reader.marker(position)? == Some(marker::EOC)).then_some(index))
     }
 
@@ -107,7 +105,7 @@ impl Index {
         while position < reader.end() {
             let Some(sot) = Sot::read(reader, position)? else {
                 if reader.marker(position)? == Some(marker::EOC) {
-                    index.ends = true;
+                    index.end_at(reader, position);
                     break;
                 }
                 let following = reader.from(position, SEARCH)?;
@@ -140,6 +138,14 @@ impl Index {
         }
         index.parts.sort_by_key(|part| part.tile);
         Ok(index)
+    }
+
+    /// Records that EOC is at `position`.
+    fn end_at(&mut self, reader: &Reader, position: u64) {
+        self.ends = true;
+        if position + 2 < reader.end() {
+            self.report.warn("padding or stray bytes follow EOC");
+        }
     }
 
     fn add(&mut self, tile: u16, bytes: Range<u64>) {
@@ -262,7 +268,7 @@ impl TileHeaders {
                 marker::PPT => ppt.add(segment)?,
                 _ => self.parameters.read(segment, components)?,
             }
-            if position + 2 > bytes.end {
+            if position + 2 > bytes.end && bytes.end < reader.end() {
                 return Err(Error::Damaged(
                     "a tile-part's header is longer than Psot".into(),
                 ));

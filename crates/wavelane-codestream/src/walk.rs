@@ -196,6 +196,9 @@ impl<'w, 'a> Walk<'w, 'a> {
             return Ok(false);
         };
         if expects_eph && !has_eph {
+            if self.seen_eph && self.packed.is_none() && self.position + 2 > end {
+                return Ok(false);
+            }
             if self.seen_eph && !self.found.is_empty() {
                 return Err(Error::Damaged(
                     "a packet header does not end at its EPH marker".into(),
@@ -231,24 +234,28 @@ impl<'w, 'a> Walk<'w, 'a> {
 
     /// Looks at what follows the last packet.
     fn check_rest(&mut self) -> Result<()> {
-        let Some(end) = self.parts.first().map(|part| part.body.end) else {
-            return Ok(());
-        };
-        let length = (end.saturating_sub(self.position) as usize).min(64 * MOST_STRAY_BYTES);
-        let rest = self.reader.get(self.position, length)?.unwrap_or_default();
-        let eoc = rest
-            .windows(2)
-            .position(|pair| pair == marker::EOC.to_be_bytes());
-        let stray = rest[..eoc.unwrap_or(rest.len())]
-            .iter()
-            .filter(|byte| !matches!(byte, 0 | 0xFF));
-        match stray.count() {
-            0 => {}
-            1..=MOST_STRAY_BYTES => self.report.warn("stray bytes follow a tile's last packet"),
-            _ => {
+        for (index, part) in self.parts.iter().enumerate() {
+            let start = if index == 0 {
+                self.position
+            } else {
+                part.body.start
+            };
+            let length = (part.body.end.saturating_sub(start) as usize).min(64 * MOST_STRAY_BYTES);
+            let rest = self.reader.get(start, length)?.unwrap_or_default();
+            let eoc = rest
+                .windows(2)
+                .position(|pair| pair == marker::EOC.to_be_bytes());
+            let stray = rest[..eoc.unwrap_or(rest.len())]
+                .iter()
+                .filter(|byte| !matches!(byte, 0 | 0xFF));
+            if stray.count() > MOST_STRAY_BYTES {
                 return Err(Error::Damaged(
                     "the packet headers do not account for all its data".into(),
                 ));
+            }
+            if !rest.is_empty() {
+                self.report
+                    .warn("padding or stray bytes follow a tile's last packet");
             }
         }
         Ok(())

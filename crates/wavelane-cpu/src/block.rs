@@ -34,9 +34,6 @@ pub struct Coefficients {
     pub damage: Option<&'static str>,
 }
 
-/// Boxed, so that a table with a place for every block of a tile stays small.
-pub type Decoded = Box<Coefficients>;
-
 /// How decoded magnitudes become [`Coefficients`] (T.800 E.1, H.1).
 ///
 /// The input is in half-steps of the last decoded bit-plane, so that it can hold the midpoint of
@@ -119,7 +116,7 @@ impl Coefficients {
 
 /// Unused [`Coefficients`], by the power of two of their size, so that no page is faulted in twice.
 #[derive(Default)]
-pub struct Pool(Mutex<[Vec<Decoded>; 16]>);
+pub struct Pool(Mutex<[Vec<Coefficients>; 16]>);
 
 impl Pool {
     fn class(bytes: usize) -> usize {
@@ -127,7 +124,7 @@ impl Pool {
     }
 
     /// Gives a buffer for each of the sizes, in bytes. One that is too small grows when it is used.
-    pub fn take(&self, sizes: impl Iterator<Item = usize>) -> Vec<Decoded> {
+    pub fn take(&self, sizes: impl Iterator<Item = usize>) -> Vec<Coefficients> {
         let mut classes = self.0.lock().expect("no holder panics");
         let mut take = |bytes| {
             classes[Self::class(bytes)..]
@@ -138,7 +135,7 @@ impl Pool {
         sizes.map(|bytes| take(bytes).unwrap_or_default()).collect()
     }
 
-    pub fn put(&self, blocks: impl Iterator<Item = Decoded>) {
+    pub fn put(&self, blocks: impl Iterator<Item = Coefficients>) {
         let mut classes = self.0.lock().expect("no holder panics");
         blocks.for_each(|block| classes[Self::class(block.samples.bytes())].push(block));
     }

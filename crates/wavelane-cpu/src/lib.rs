@@ -85,9 +85,12 @@ impl Engine {
         let mut planner = Planner::new(&works, workers.threads);
         let decode = |mut wave: Vec<Slice>| {
             if let Err(error) = blocks::decode(&mut wave, &works, pool, workers) {
+                let Error::Limit(reason) = error else {
+                    unreachable!("faults are kept with their blocks")
+                };
                 let failed = |job| Slice {
                     job,
-                    end: Some(Err(Error::Limit(error.to_string()))),
+                    end: Some(Err(Error::Limit(reason.clone()))),
                     ..Slice::default()
                 };
                 wave = wave.iter().map(|slice| failed(slice.job)).collect();

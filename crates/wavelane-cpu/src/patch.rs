@@ -10,8 +10,9 @@ use crate::{
     memory::{Buffer, VECTOR},
     samples::{self, Output},
     store::{DecodedTile, Store},
+    vector::prefetch,
     wave::Work,
-    wavelet::{Inputs, NARROW_LIMIT, Synthesis},
+    wavelet::{Inputs, Synthesis},
 };
 
 /// A rectangle of the reduced reference grid, and the memory for its pixels.
@@ -59,8 +60,9 @@ struct Piece {
 #[derive(Clone, Copy)]
 enum Kind {
     Float,
-    Wide,
-    Narrow,
+    Short,
+    Int,
+    Long,
 }
 
 /// Evaluates an expression with a name for the type of a [`Kind`].
@@ -71,11 +73,15 @@ macro_rules! with_type {
                 type $name = f32;
                 $body
             }
-            Kind::Wide => {
+            Kind::Int => {
                 type $name = i32;
                 $body
             }
-            Kind::Narrow => {
+            Kind::Long => {
+                type $name = i64;
+                $body
+            }
+            Kind::Short => {
                 type $name = i16;
                 $body
             }
@@ -85,12 +91,16 @@ macro_rules! with_type {
 
 impl Kind {
     fn of(tile: &DecodedTile, components: &[TileComponent]) -> Self {
-        let is_small =
-            |it: &TileComponent| it.format.depth <= 16 && tile.magnitude_sum(it) <= NARROW_LIMIT;
-        match components[0].wavelet {
-            Wavelet::Irreversible => Self::Float,
-            Wavelet::Reversible if components.iter().all(is_small) => Self::Narrow,
-            Wavelet::Reversible => Self::Wide,
+        // Lifting adds two values. The component transform can add three, which saturates in words.
+        let bound = components
+            .iter()
+            .map(|component| tile.magnitude_sum(component))
+            .max();
+        match (components[0].wavelet, bound.unwrap_or(0)) {
+            (Wavelet::Irreversible, _) => Self::Float,
+            (_, ..16380) if components.iter().all(|it| it.format.depth <= 16) => Self::Short,
+            (_, ..0x3000_0000) => Self::Int,
+            _ => Self::Long,
         }
     }
 }
@@ -309,6 +319,9 @@ pub fn render(
                 .zip(&mut *enlarged)
                 .map(|(tap, buffer)| tap.line(sources, buffer));
             let out = rows.next().expect("the patch has each row of each plane");
+            if let Some(next) = rows.as_slice().first() {
+                dispatch!(isa, simd => next.iter().step_by(VECTOR).for_each(|byte| prefetch(simd, byte)));
+            }
             let mut few: [&[u8]; 4] = [&[]; 4];
             if taps.len() <= few.len() {
                 few.iter_mut()

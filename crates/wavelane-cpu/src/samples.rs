@@ -1,15 +1,22 @@
 //! From wavelet output to stored samples: component transform, level shift and clamp (T.800 Annex G).
 
+use std::ops::Add;
+
 use fearless_simd::prelude::*;
 use wavelane_codestream::Component;
 
-use crate::wavelet::{Sample, mean};
+use crate::wavelet::Sample;
 
 /// Equations G-12 to G-14.
 const RED_FROM_CR: f32 = 1.402;
 const GREEN_FROM_CB: f32 = -0.344_136_3;
 const GREEN_FROM_CR: f32 = -0.714_136_3;
 const BLUE_FROM_CB: f32 = 1.772;
+
+/// A run of vectors of one component, after any transform.
+pub trait Vectors<S: Simd, T: Sample> {
+    fn get(&self, index: usize) -> T::Vector<S>;
+}
 
 /// How a type of wavelet output becomes samples.
 pub trait Output: Sample {
@@ -20,11 +27,14 @@ pub trait Output: Sample {
         cr: Self::Vector<S>,
     ) -> Self::Vector<S>;
 
-    /// Rounds and saturates to words. A type of that size takes only the first vector.
-    fn words<S: Simd>(first: Self::Vector<S>, second: Self::Vector<S>) -> S::i16s;
+    /// One vector of the run as 32-bit integers, rounded and saturated.
+    fn integers<S: Simd>(run: &impl Vectors<S, Self>, index: usize) -> S::i32s;
 
-    /// Rounds and saturates to 32 bits. A type of that size fills only the first vector.
-    fn integers<S: Simd>(vector: Self::Vector<S>) -> [S::i32s; 2];
+    /// One vector of the run as words, rounded and saturated.
+    #[inline(always)]
+    fn words<S: Simd>(run: &impl Vectors<S, Self>, index: usize) -> S::i16s {
+        Self::integers(run, 2 * index).saturating_narrow(Self::integers(run, 2 * index + 1))
+    }
 }
 
 impl Output for f32 {
@@ -38,63 +48,79 @@ impl Output for f32 {
     }
 
     #[inline(always)]
-    fn words<S: Simd>(first: S::f32s, second: S::f32s) -> S::i16s {
-        // Adding this rounds to nearest, ties to even, and leaves the integer in the low bits.
-        const ROUNDER: f32 = (3 << 22) as f32;
-        const BITS: i32 = ROUNDER.to_bits() as i32;
-        let first = (first + ROUNDER).bitcast::<S::i32s>().max(0) - BITS;
-        first.saturating_narrow((second + ROUNDER).bitcast::<S::i32s>().max(0) - BITS)
+    fn integers<S: Simd>(run: &impl Vectors<S, f32>, index: usize) -> S::i32s {
+        run.get(index).round_ties_even().to_int_precise()
     }
 
     #[inline(always)]
-    fn integers<S: Simd>(vector: S::f32s) -> [S::i32s; 2] {
-        [vector.round_ties_even().to_int_precise(); 2]
+    fn words<S: Simd>(run: &impl Vectors<S, f32>, index: usize) -> S::i16s {
+        // Adding this rounds to nearest, ties to even, and leaves the integer in the low bits.
+        const ROUNDER: f32 = (3 << 22) as f32;
+        const BITS: i32 = ROUNDER.to_bits() as i32;
+        let first = (run.get(2 * index) + ROUNDER).bitcast::<S::i32s>().max(0) - BITS;
+        first.saturating_narrow(
+            (run.get(2 * index + 1) + ROUNDER)
+                .bitcast::<S::i32s>()
+                .max(0)
+                - BITS,
+        )
+    }
+}
+
+/// Equations G-6 to G-8, for one type of integer.
+macro_rules! reversible {
+    ($vector:ident, $add:ident) => {
+        #[inline(always)]
+        fn transform<S: Simd, const INDEX: usize>(
+            y: S::$vector,
+            cb: S::$vector,
+            cr: S::$vector,
+        ) -> S::$vector {
+            let green = y - ((cb + cr) >> 2);
+            [green.$add(cr), green, green.$add(cb)][INDEX]
+        }
+    };
+}
+
+impl Output for i16 {
+    reversible!(i16s, saturating_add);
+
+    #[inline(always)]
+    fn integers<S: Simd>(run: &impl Vectors<S, i16>, index: usize) -> S::i32s {
+        <[S::i32s; 2]>::from(run.get(index / 2).widen())[index % 2]
+    }
+
+    #[inline(always)]
+    fn words<S: Simd>(run: &impl Vectors<S, i16>, index: usize) -> S::i16s {
+        run.get(index)
     }
 }
 
 impl Output for i32 {
-    #[inline(always)]
-    fn transform<S: Simd, const INDEX: usize>(y: S::i32s, cb: S::i32s, cr: S::i32s) -> S::i32s {
-        let green = y - (mean(cb, cr) >> 1);
-        [green + cr, green, green + cb][INDEX]
-    }
+    reversible!(i32s, add);
 
     #[inline(always)]
-    fn words<S: Simd>(first: S::i32s, second: S::i32s) -> S::i16s {
-        first.saturating_narrow(second)
-    }
-
-    #[inline(always)]
-    fn integers<S: Simd>(vector: S::i32s) -> [S::i32s; 2] {
-        [vector; 2]
+    fn integers<S: Simd>(run: &impl Vectors<S, i32>, index: usize) -> S::i32s {
+        run.get(index)
     }
 }
 
-impl Output for i16 {
-    #[inline(always)]
-    fn transform<S: Simd, const INDEX: usize>(y: S::i16s, cb: S::i16s, cr: S::i16s) -> S::i16s {
-        let green = y - ((cb + cr) >> 2);
-        [green.saturating_add(cr), green, green.saturating_add(cb)][INDEX]
-    }
+impl Output for i64 {
+    reversible!(i64s, add);
 
     #[inline(always)]
-    fn words<S: Simd>(first: S::i16s, _: S::i16s) -> S::i16s {
-        first
-    }
-
-    #[inline(always)]
-    fn integers<S: Simd>(vector: S::i16s) -> [S::i32s; 2] {
-        vector.widen().into()
+    fn integers<S: Simd>(run: &impl Vectors<S, i64>, index: usize) -> S::i32s {
+        run.get(2 * index).saturating_narrow(run.get(2 * index + 1))
     }
 }
 
 /// The value of `INDEX` that stands for no component transform.
 const PLAIN: usize = 3;
 
-/// Writes `count` native-endian samples of one component, and up to a vector more.
+/// Writes `count` native-endian samples of one component, and up to two vectors more.
 ///
 /// `lines` are the component's own, or the three that a transform joins, of which it is number
-/// `index`. Each must have four vectors to spare.
+/// `index`. Each must have eight vectors to spare.
 #[inline(always)]
 pub fn store<S: Simd, T: Output>(
     simd: S,
@@ -115,9 +141,9 @@ pub fn store<S: Simd, T: Output>(
 /// The same few vectors of each line.
 struct Piece<'a, S, T, const INDEX: usize>(S, [&'a [T]; 3]);
 
-impl<S: Simd, T: Output, const INDEX: usize> Piece<'_, S, T, INDEX> {
+impl<S: Simd, T: Output, const INDEX: usize> Vectors<S, T> for Piece<'_, S, T, INDEX> {
     #[inline(always)]
-    fn vector(&self, index: usize) -> T::Vector<S> {
+    fn get(&self, index: usize) -> T::Vector<S> {
         let Self(simd, [y, cb, cr]) = *self;
         let at = index * T::Vector::<S>::LEN..(index + 1) * T::Vector::<S>::LEN;
         let y = T::Vector::<S>::from_slice(simd, &y[at.clone()]);
@@ -128,15 +154,6 @@ impl<S: Simd, T: Output, const INDEX: usize> Piece<'_, S, T, INDEX> {
         } else {
             T::transform::<S, INDEX>(y, cb, cr)
         }
-    }
-
-    #[inline(always)]
-    fn words(&self, index: usize) -> S::i16s {
-        let vectors = size_of::<T>() / 2;
-        T::words(
-            self.vector(index * vectors),
-            self.vector((index + 1) * vectors - 1),
-        )
     }
 }
 
@@ -156,7 +173,7 @@ fn store_one<S: Simd, T: Output, const INDEX: usize>(
             for (((y, cb), cr), out) in pieces(lines, count, bytes).zip(out.chunks_exact_mut(bytes))
             {
                 let piece = Piece::<S, T, INDEX>(simd, [y, cb, cr]);
-                let samples = piece.words(0).saturating_narrow(piece.words(1));
+                let samples = T::words(&piece, 0).saturating_narrow(T::words(&piece, 1));
                 (samples.max(low as i8).min(high as i8) + shift as i8)
                     .to_bytes()
                     .store_slice(out);
@@ -166,19 +183,18 @@ fn store_one<S: Simd, T: Output, const INDEX: usize>(
             for (((y, cb), cr), out) in
                 pieces(lines, count, bytes / 2).zip(out.chunks_exact_mut(bytes))
             {
-                let samples = Piece::<S, T, INDEX>(simd, [y, cb, cr]).words(0);
+                let samples = T::words(&Piece::<S, T, INDEX>(simd, [y, cb, cr]), 0);
                 (samples.max(low as i16).min(high as i16) + shift as i16)
                     .to_bytes()
                     .store_slice(out);
             }
         }
         _ => {
-            let lanes = T::Vector::<S>::LEN;
             for (((y, cb), cr), out) in
-                pieces(lines, count, lanes).zip(out.chunks_exact_mut(4 * lanes))
+                pieces(lines, count, bytes / 2).zip(out.chunks_exact_mut(2 * bytes))
             {
-                let vectors = T::integers::<S>(Piece::<S, T, INDEX>(simd, [y, cb, cr]).vector(0));
-                for (samples, out) in vectors.into_iter().zip(out.chunks_exact_mut(bytes)) {
+                for (index, out) in out.chunks_exact_mut(bytes).enumerate() {
+                    let samples = T::integers(&Piece::<S, T, INDEX>(simd, [y, cb, cr]), index);
                     (samples.max(low).min(high) + shift)
                         .to_bytes()
                         .store_slice(out);

@@ -1,31 +1,42 @@
 //! Keeps a job's decoded blocks until the last row that needs them has been made.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, ops::Range, sync::Arc};
 
-use wavelane_codestream::{Error, Rect, Report, Result, Tile, TileComponent, grow};
+use wavelane_codestream::{Error, Rect, Report, Result, Tile, TileComponent};
 
 use crate::{
-    block::{Decoded, Pool},
+    block::{Coefficients, Pool},
     wave::{Slice, Work},
 };
 
 /// A tile's plan and the coefficients that are in memory now.
 pub struct DecodedTile {
     pub plan: Arc<Tile>,
-    /// Beside the plan's blocks.
-    pub blocks: Vec<Option<Decoded>>,
     bands: Vec<BandState>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct BandState {
     /// The most bits in any magnitude so far.
     bits: u8,
     /// How many of its blocks, in raster order, are done with.
     released: usize,
+    /// The blocks after those, as far as the end of the last row that has a coded one.
+    blocks: Vec<Option<Coefficients>>,
 }
 
 impl DecodedTile {
+    /// Some blocks in a row of a sub-band's grid. Uncoded ones at the end may be left out.
+    #[inline(always)]
+    pub fn blocks(&self, band: usize, columns: Range<u32>, row: u32) -> &[Option<Coefficients>] {
+        let state = &self.bands[band];
+        let first = self.plan.bands[band].grid.index_of(columns.start, row) - state.released;
+        state
+            .blocks
+            .get(first..first + columns.len())
+            .unwrap_or_default()
+    }
+
     /// The sum, over a component's sub-bands, of a number above every magnitude decoded so far.
     pub fn magnitude_sum(&self, component: &TileComponent) -> u64 {
         self.bands[component.bands.clone()]
@@ -61,18 +72,8 @@ impl Store {
         }
         debug_assert_eq!(self.places.y0, slice.first_tile_row);
         for plan in slice.tiles.drain(..).skip(self.tiles.len()) {
-            let mut blocks = Vec::new();
-            blocks
-                .try_reserve_exact(plan.blocks.len())
-                .map_err(|error| Error::Limit(error.to_string()))?;
-            blocks.resize_with(plan.blocks.len(), || None);
-            let mut bands = Vec::new();
-            grow(&mut bands, plan.bands.len())?;
-            self.tiles.push_back(DecodedTile {
-                plan,
-                blocks,
-                bands,
-            });
+            let bands = plan.bands.iter().map(|_| BandState::default()).collect();
+            self.tiles.push_back(DecodedTile { plan, bands });
         }
         self.places.y1 = self.places.y0 + self.tiles.len() as u32 / columns.max(1);
         for (task, coefficients) in slice.blocks.iter().zip(slice.decoded.drain(..)) {
@@ -82,9 +83,19 @@ impl Store {
                     Error::Damaged(format!("tile {}: a code-block has {what}", tile.plan.index));
                 self.report.tolerate(work.order.request.partial, damage)?;
             }
-            let band = &mut tile.bands[task.band as usize];
-            band.bits = band.bits.max(coefficients.bits);
-            tile.blocks[task.block] = Some(coefficients);
+            let (band, state) = (
+                &tile.plan.bands[task.band as usize],
+                &mut tile.bands[task.band as usize],
+            );
+            let index = task.block - band.first_block.unwrap_or(0) - state.released;
+            if index >= state.blocks.len() {
+                let width = band.grid.width() as usize;
+                state
+                    .blocks
+                    .resize_with((index / width + 1) * width, || None);
+            }
+            state.bits = state.bits.max(coefficients.bits);
+            state.blocks[index] = Some(coefficients);
         }
         Ok(())
     }
@@ -102,24 +113,26 @@ impl Store {
         let finished = self
             .tiles
             .drain(..(finished * self.places.width()) as usize);
-        pool.put(finished.flat_map(|tile| tile.blocks).flatten());
-        for DecodedTile {
-            plan,
-            blocks,
-            bands,
-        } in &mut self.tiles
-        {
-            for (index, needed) in work.blocks_under(plan, rows.clone()) {
-                let (band, state) = (&plan.bands[index], &mut bands[index]);
-                if let Some(first) = band.first_block.filter(|_| !needed.is_empty()) {
-                    let done = band.grid.index_of(band.grid.x0, needed.y0);
-                    pool.put(
-                        blocks[first + state.released..first + done]
-                            .iter_mut()
-                            .filter_map(Option::take),
-                    );
-                    state.released = done;
-                }
+        pool.put(
+            finished
+                .flat_map(|tile| tile.bands)
+                .flat_map(|band| band.blocks)
+                .flatten(),
+        );
+        for DecodedTile { plan, bands } in &mut self.tiles {
+            for (index, needed) in work
+                .blocks_under(plan, rows.clone())
+                .filter(|(_, needed)| !needed.is_empty())
+            {
+                let (grid, state) = (plan.bands[index].grid, &mut bands[index]);
+                let done = grid.index_of(grid.x0, needed.y0);
+                pool.put(
+                    state
+                        .blocks
+                        .drain(..(done - state.released).min(state.blocks.len()))
+                        .flatten(),
+                );
+                state.released = done;
             }
         }
     }

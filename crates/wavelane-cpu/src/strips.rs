@@ -10,11 +10,12 @@ use crate::{
     patch::{self, Patch},
     store::Store,
     wave::{Slice, Work},
+    wavelet::MOST_COLUMNS,
     workers::Workers,
 };
 
-/// A patch this wide keeps the wavelet's lines in the fastest caches.
-const PATCH_WIDTH: u32 = 1024;
+/// A patch this wide keeps the wavelet's lines in cache. One at an edge may be half as wide again.
+const PATCH_WIDTH: u32 = MOST_COLUMNS / 3 * 2;
 
 /// Each patch repeats a few rows of its neighbours' work, so it should not be too low.
 const PATCH_HEIGHTS: Range<u32> = 64..512;

@@ -140,7 +140,7 @@ pub trait Lanes: Simd {
 #[inline(always)]
 pub fn prefetch<S: Simd, T>(_simd: S, _address: *const T) {
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    if let Some(sse) = _simd.level().as_sse4_2() {
+    if let Some(sse) = _simd.level().as_sse2() {
         x86::prefetch(sse, _address.cast());
     }
 }
@@ -159,7 +159,7 @@ mod x86 {
 
     kernel!(
         #[inline(always)]
-        pub fn prefetch(_simd: Sse4_2, address: *const i8) {
+        pub fn prefetch(_simd: Sse2, address: *const i8) {
             _mm_prefetch::<_MM_HINT_T1>(address);
         }
     );

@@ -13,10 +13,13 @@ use std::{
 use rayon::prelude::*;
 use wavelane_codestream::{Extents, Rect, Report, Result, Tile, check_memory};
 
-use crate::{block::Decoded, job::Order};
+use crate::{block::Coefficients, job::Order};
 
 /// The samples of coded blocks in a wave, for each thread.
 const WAVE_SAMPLES: u64 = 4 << 20;
+
+/// HT blocks count this many times: they gain less from sorting, and more from staying in cache.
+const HT_WEIGHT: u64 = 3;
 
 /// A wave grows by this many rows at a time: one row of the finest level's usual blocks.
 const STEP_ROWS: u32 = 128;
@@ -125,7 +128,7 @@ pub struct Slice {
     pub blocks: Vec<BlockTask>,
     pub extents: Extents,
     /// What its blocks gave, once they are decoded.
-    pub decoded: Vec<Decoded>,
+    pub decoded: Vec<Coefficients>,
     /// If it is the job's last: how planning ended.
     pub end: Option<Result<Report>>,
 }
@@ -269,14 +272,17 @@ impl<'w, 'a> Planner<'w, 'a> {
                 for (band, cells) in work.blocks_under(tile, rows.clone()) {
                     let new_rows = next_rows[band]..cells.y1.max(next_rows[band]);
                     next_rows[band] = new_rows.end;
-                    samples += list_blocks(tile, index, band, new_rows, &mut slice.blocks);
+                    let (listed, weight) =
+                        list_blocks(tile, index, band, new_rows, &mut slice.blocks);
+                    samples += listed;
+                    *room = room.saturating_sub(weight);
                 }
             }
             check_memory(2 * samples, request.memory_limit)
                 .inspect_err(|_| slice.blocks.truncate(first_new))?;
             // Rows without coded blocks count a little too, so that progress is seen.
             let pixels = u64::from(area.width()) * u64::from(rows.end - rows.start);
-            *room = room.saturating_sub(samples + pixels / 16);
+            *room = room.saturating_sub(pixels / 16);
             progress.row = rows.end;
             slice.rows.end = rows.end;
         }
@@ -313,19 +319,20 @@ fn step_end(work: &Work, row: u32) -> u32 {
     }
 }
 
-/// Lists the coded blocks in some rows of a sub-band's grid, and counts their samples.
+/// Lists the coded blocks in some rows of a sub-band's grid, and gives their samples and their
+/// share of a wave.
 fn list_blocks(
     tile: &Tile,
     index: usize,
     band_index: usize,
     rows: Range<u32>,
     tasks: &mut Vec<BlockTask>,
-) -> u64 {
+) -> (u64, u64) {
     let band = &tile.bands[band_index];
     let Some(first_block) = band.first_block else {
-        return 0;
+        return (0, 0);
     };
-    let mut samples = 0;
+    let (mut samples, mut weight) = (0, 0);
     for y in rows {
         for x in band.grid.columns() {
             let block = first_block + band.grid.index_of(x, y);
@@ -340,9 +347,15 @@ fn list_blocks(
                     height,
                 });
                 // A block's buffer has a least width and some bookkeeping.
-                samples += u64::from(width.max(16)) * u64::from(height) + 128;
+                let size = u64::from(width.max(16)) * u64::from(height) + 128;
+                samples += size;
+                weight += if tile.blocks[block].ht {
+                    HT_WEIGHT * size
+                } else {
+                    size
+                };
             }
         }
     }
-    samples
+    (samples, weight)
 }

@@ -9,9 +9,6 @@ use crate::options::{
     ProgressionChange, Quantization, Style,
 };
 
-/// Whether random options include HT blocks.
-const WITH_HT: bool = false;
-
 /// The most magnitude bits of a coefficient, with the region of interest's shift.
 const MAX_PLANES: u8 = 31;
 
@@ -25,18 +22,14 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 
 impl BlockCoder {
     /// The coders that random options draw from, each as often as it is listed.
-    pub const TESTED: &[Self] = if WITH_HT {
-        &[
-            Self::Classic,
-            Self::Classic,
-            Self::Classic,
-            Self::Ht,
-            Self::Ht,
-            Self::Mixed,
-        ]
-    } else {
-        &[Self::Classic]
-    };
+    pub const TESTED: &[Self] = &[
+        Self::Classic,
+        Self::Classic,
+        Self::Classic,
+        Self::Ht,
+        Self::Ht,
+        Self::Mixed,
+    ];
 }
 
 impl Options {

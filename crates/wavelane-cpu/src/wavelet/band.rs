@@ -1,10 +1,11 @@
-//! Reads lines of a sub-band out of its decoded blocks.
+//! Reads rows of a sub-band out of its decoded blocks.
 
 use fearless_simd::{i16x16, i32x16, prelude::*};
+use fearless_simd_macros::simd;
 use wavelane_codestream::Rect;
 
 use super::lifting::{STEPS, Sample};
-use crate::{block::Coefficients, store::DecodedTile, vector::prefetch};
+use crate::{block::Coefficients, memory::VECTOR, store::DecodedTile, vector::prefetch};
 
 /// The part of a sub-band that a synthesis reads.
 #[derive(Clone, Copy, Default)]
@@ -16,90 +17,139 @@ pub struct BandWindow {
     pub step: f32,
 }
 
-impl BandWindow {
-    /// Writes `rows` to lines `stride` apart, and up to 15 samples past the end of each.
-    /// Gives false, and writes nothing, if they have no coded block.
-    #[inline(always)]
-    pub fn read<S: Simd, T: Sample>(
-        &self,
-        simd: S,
-        tile: &DecodedTile,
-        rows: &[u32],
-        out: &mut [T],
-        stride: usize,
-    ) -> bool {
-        let band = &tile.plan.bands[self.band];
-        let Some(first_block) = band.first_block.filter(|_| !self.samples.is_empty()) else {
-            return false;
-        };
-        let size = band.block_size;
-        let cells = self.samples.cells(size);
-        let blocks = |y: u32| {
-            &tile.blocks[first_block + band.grid.index_of(cells.x0, y >> size.y)..]
-                [..cells.width() as usize]
-        };
-        let runs =
-            || rows.chunk_by(|&row, &next| next == row + 1 && next >> size.y == row >> size.y);
-        if runs().all(|run| blocks(run[0]).iter().all(Option::is_none)) {
-            return false;
-        }
-        let mut line = 0;
-        for run in runs() {
-            let top = (run[0] - (run[0] >> size.y << size.y).max(band.rect.y0)) as usize;
-            let mut left = (cells.x0 << size.x).max(band.rect.x0);
-            for block in blocks(run[0]) {
-                let right = (left | ((1 << size.x) - 1)).min(self.samples.x1 - 1) + 1;
-                let x = left.max(self.samples.x0);
-                let chunks = (right - x).div_ceil(16) as usize;
-                let start = line * stride + (x - self.samples.x0) as usize;
-                let lines = out[start..].chunks_mut(stride).take(run.len());
-                let lines = lines.map(|line| line[..16 * chunks].as_chunks_mut().0);
-                match block {
-                    Some(block) => {
-                        let first = top * block.stride + (x - left) as usize;
-                        read_block(simd, block, first, self.step * block.unit, lines);
-                    }
-                    None => {
-                        for out in lines.flatten() {
-                            T::from_narrow(i16x16::splat(simd, 0), 0.0, out);
-                        }
-                    }
-                }
-                left = right;
-            }
-            line += run.len();
-        }
-        true
+/// Writes `rows` of a window to lines `stride` apart, and up to 15 samples past the end of each.
+/// Gives false, and writes nothing, if they have no coded block.
+#[inline(never)]
+#[simd]
+pub fn read<S: Simd, T: Sample>(
+    simd: S,
+    window: &BandWindow,
+    tile: &DecodedTile,
+    rows: &[u32],
+    out: &mut [T],
+    stride: usize,
+) -> bool {
+    let (band, samples) = (&tile.plan.bands[window.band], window.samples);
+    if band.first_block.is_none() || samples.is_empty() {
+        return false;
     }
+    let size = band.block_size;
+    let columns = samples.cells(size).columns();
+    let blocks = |y: u32| tile.blocks(window.band, columns.clone(), y >> size.y);
+    let runs = || rows.chunk_by(|&row, &next| next == row + 1 && next >> size.y == row >> size.y);
+    if runs().all(|run| blocks(run[0]).iter().all(Option::is_none)) {
+        return false;
+    }
+    let mut line = 0;
+    for run in runs() {
+        let top = (run[0] - (run[0] >> size.y << size.y).max(band.rect.y0)) as usize;
+        let mut left = (columns.start << size.x).max(band.rect.x0);
+        let blocks = blocks(run[0]);
+        for index in 0..columns.len() {
+            let block = blocks.get(index).and_then(Option::as_ref);
+            let right = (left | ((1 << size.x) - 1)).min(samples.x1 - 1) + 1;
+            let x = left.max(samples.x0);
+            let out = &mut out[line * stride + (x - samples.x0) as usize..];
+            let piece = Piece {
+                block,
+                step: window.step,
+                top,
+                left: (x - left) as usize,
+                width: (right - x) as usize,
+            };
+            if run.len() == STEPS {
+                piece.read::<S, T, STEPS>(simd, out, stride);
+            } else {
+                for row in 0..run.len() {
+                    Piece {
+                        top: top + row,
+                        ..piece
+                    }
+                    .read::<S, T, 1>(simd, &mut out[row * stride..], stride);
+                }
+            }
+            left = right;
+        }
+        line += run.len();
+    }
+    true
 }
 
-/// Dequantises rows of a block from sample `first` on, and asks for the rows that come next.
-#[inline(always)]
-fn read_block<'a, S: Simd, T: Sample>(
-    simd: S,
-    block: &Coefficients,
-    mut first: usize,
+/// Part of a block.
+#[derive(Clone, Copy)]
+struct Piece<'a> {
+    block: Option<&'a Coefficients>,
     step: f32,
-    lines: impl Iterator<Item = &'a mut [[T; 16]]>,
-) {
-    let ahead = STEPS * block.stride;
-    if block.wide {
-        let samples = block.samples.get::<i32>();
-        for line in lines {
-            for (out, chunk) in line.iter_mut().zip(samples[first..].as_chunks::<16>().0) {
-                prefetch(simd, chunk.as_ptr().wrapping_add(ahead));
-                T::from_wide(i32x16::load_array_ref(simd, chunk), step, out);
-            }
-            first += block.stride;
+    top: usize,
+    left: usize,
+    width: usize,
+}
+
+impl Piece<'_> {
+    /// Loops this short cost more than their work, so the usual sizes have none.
+    #[inline(always)]
+    fn read<S: Simd, T: Sample, const ROWS: usize>(self, simd: S, out: &mut [T], stride: usize) {
+        let mut done = 0;
+        while ROWS > 1 && done + 48 < self.width {
+            self.read_columns::<S, T, ROWS, 64>(simd, done, out, stride);
+            done += 64;
         }
-    } else {
-        let samples = block.samples.get::<i16>();
-        for line in lines {
-            for (out, chunk) in line.iter_mut().zip(samples[first..].as_chunks::<16>().0) {
-                prefetch(simd, chunk.as_ptr().wrapping_add(ahead));
-                T::from_narrow(i16x16::load_array_ref(simd, chunk), step, out);
-            }
-            first += block.stride;
+        if ROWS > 1 && done + 16 < self.width {
+            self.read_columns::<S, T, ROWS, 32>(simd, done, out, stride);
+            done += 32;
+        }
+        while done < self.width {
+            self.read_columns::<S, T, ROWS, 16>(simd, done, out, stride);
+            done += 16;
+        }
+    }
+
+    #[inline(always)]
+    fn read_columns<S: Simd, T: Sample, const ROWS: usize, const COLUMNS: usize>(
+        self,
+        simd: S,
+        x: usize,
+        out: &mut [T],
+        stride: usize,
+    ) {
+        macro_rules! for_each_row {
+            (|$row:ident, $out:ident| $body:expr) => {
+                for $row in 0..ROWS {
+                    let start = $row * stride + x;
+                    let $out = out[start..start + COLUMNS].as_chunks_mut::<16>().0;
+                    $body
+                }
+            };
+        }
+        let Some(block) = self.block else {
+            return for_each_row!(|row, out| out.fill([T::default(); 16]));
+        };
+        let (first, step) = (
+            self.top * block.stride + self.left + x,
+            self.step * block.unit,
+        );
+        macro_rules! convert {
+            ($sample:ty, $vector:ident, $from:ident) => {{
+                let samples = block.samples.get::<$sample>();
+                for_each_row!(|row, out| {
+                    let start = first + row * block.stride;
+                    for (index, (out, chunk)) in out
+                        .iter_mut()
+                        .zip(samples[start..start + COLUMNS].as_chunks::<16>().0)
+                        .enumerate()
+                    {
+                        if (index * size_of_val(chunk)).is_multiple_of(VECTOR) {
+                            prefetch(simd, chunk.as_ptr().wrapping_add(STEPS * block.stride));
+                        }
+                        T::$from($vector::load_array_ref(simd, chunk), step, out);
+                    }
+                })
+            }};
+        }
+        if block.wide {
+            convert!(i32, i32x16, from_wide)
+        } else {
+            convert!(i16, i16x16, from_narrow)
         }
     }
 }

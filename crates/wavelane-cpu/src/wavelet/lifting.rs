@@ -1,69 +1,42 @@
-//! The inverse wavelet filters (T.800 F.3.8), across a line and down the lines.
+//! The lifting steps of the inverse wavelets (T.800 F.3.8).
 //!
-//! The order of float operations here fixes the decoder's output bits.
+//! Steps come in pairs: an update of the even samples, then a prediction of the odd ones. The 5/3
+//! wavelet has one pair and the 9/7 two. One kernel does a pair across and then down, so the 9/7's
+//! order is across, down, across, down. That order fixes the decoder's output bits.
 
 use bytemuck::Pod;
 use fearless_simd::{SimdElement, f32x16, i16x16, i32x16, prelude::*};
+use fearless_simd_macros::simd;
 use wavelane_codestream::Wavelet;
 
-/// Table F.4, in the order of synthesis: delta, gamma, beta and alpha.
-const LIFTING: [f64; 4] = [
-    0.443_506_852_043_971,
-    0.882_911_075_530_934,
-    -0.052_980_118_572_961,
-    -1.586_134_342_059_924,
+/// Table F.4: delta and gamma, then beta and alpha.
+const LIFTING: [[f64; 2]; 2] = [
+    [0.443_506_852_043_971, 0.882_911_075_530_934],
+    [-0.052_980_118_572_961, -1.586_134_342_059_924],
 ];
 /// The scaling steps are not done here: they are folded into each sub-band's step size.
 pub const K: f64 = 1.230_174_104_914_001;
 
-/// What the 9/7 lifting steps make of a single low-pass or high-pass sample, by distance from it.
-const fn taps(high: bool) -> [f32; 5] {
-    let mut line = [0.0; 18];
-    let centre = 8 + high as usize;
-    line[centre] = 1.0;
-    let mut step = 0;
-    while step < 4 {
-        let mut at = 2 + step % 2;
-        while at < 17 {
-            line[at] -= LIFTING[step] * (line[at - 1] + line[at + 1]);
-            at += 2;
-        }
-        step += 1;
-    }
-    let (_, right) = line.split_at(centre);
-    [
-        right[0] as f32,
-        right[1] as f32,
-        right[2] as f32,
-        right[3] as f32,
-        right[4] as f32,
-    ]
-}
-
-/// The steps in one call of [`vertical`].
+/// The rows of each sub-band that one call of [`lift`] takes.
 pub const STEPS: usize = 4;
+
+/// The distance between lines of sub-band samples. Being constant, it needs no registers.
+pub const PITCH: usize = 13 * 64;
 
 /// A type in which a wavelet is computed.
 pub trait Sample: SimdElement + Pod {
     const WAVELET: Wavelet;
+    /// The number of pairs of steps, and of sub-band samples that they reach on either side.
     const REACH: usize = Self::WAVELET.reach() as usize;
     type Vector<S: Simd>: SimdBase<S, Element = Self>;
 
-    /// The even and odd outputs for a vector of pairs. The slices start `REACH` samples earlier.
-    /// Without `HIGH`, the high-pass samples are known to be zero.
-    fn across<S: Simd, const HIGH: bool>(
-        simd: S,
-        low: &[Self],
-        high: &[Self],
-    ) -> [Self::Vector<S>; 2];
+    /// An even sample's new value, from the sum of its neighbours.
+    fn update<S: Simd>(pair: usize, even: Self::Vector<S>, sum: Self::Vector<S>)
+    -> Self::Vector<S>;
 
-    /// Takes the next low-pass and high-pass samples of a column, and gives the even and odd outputs
-    /// `REACH` pairs back. The first `2 * REACH` of `history` carry it from call to call.
-    fn down<S: Simd>(
-        low: Self::Vector<S>,
-        high: Self::Vector<S>,
-        history: &mut [Self::Vector<S>; 4],
-    ) -> [Self::Vector<S>; 2];
+    /// An odd sample's new value, from the sum of its neighbours.
+    fn predict<S: Simd>(pair: usize, odd: Self::Vector<S>, sum: Self::Vector<S>)
+    -> Self::Vector<S>;
 
     /// Dequantises the coefficients of a block that holds `i32`.
     fn from_wide<S: Simd>(coefficients: i32x16<S>, step: f32, out: &mut [Self; 16]);
@@ -76,57 +49,18 @@ pub trait Sample: SimdElement + Pod {
     }
 }
 
-#[inline(always)]
-fn load<S: Simd, V: SimdBase<S>>(simd: S, samples: &[V::Element], at: usize) -> V {
-    V::from_slice(simd, &samples[at..at + V::LEN])
-}
-
 impl Sample for f32 {
     const WAVELET: Wavelet = Wavelet::Irreversible;
     type Vector<S: Simd> = S::f32s;
 
-    /// As a plain filter: lifting along a vector would be one long chain of dependent operations.
     #[inline(always)]
-    fn across<S: Simd, const HIGH: bool>(simd: S, low: &[f32], high: &[f32]) -> [S::f32s; 2] {
-        const L: [f32; 5] = taps(false);
-        const H: [f32; 5] = taps(true);
-        let l: [S::f32s; 4] = [
-            load(simd, low, 1),
-            load(simd, low, 2),
-            load(simd, low, 3),
-            load(simd, low, 4),
-        ];
-        let mut even = (l[0] + l[2]).mul_add_precise(L[2], l[1] * L[0]);
-        let mut odd = (l[0] + l[3]).mul_add_precise(L[3], (l[1] + l[2]) * L[1]);
-        if HIGH {
-            let h: [S::f32s; 5] = [
-                load(simd, high, 0),
-                load(simd, high, 1),
-                load(simd, high, 2),
-                load(simd, high, 3),
-                load(simd, high, 4),
-            ];
-            even = (h[1] + h[2]).mul_add_precise(H[1], even);
-            even = (h[0] + h[3]).mul_add_precise(H[3], even);
-            odd = h[2].mul_add_precise(H[0], odd);
-            odd = (h[1] + h[3]).mul_add_precise(H[2], odd);
-            odd = (h[0] + h[4]).mul_add_precise(H[4], odd);
-        }
-        [even, odd]
+    fn update<S: Simd>(pair: usize, even: S::f32s, sum: S::f32s) -> S::f32s {
+        sum.mul_add_precise(-LIFTING[pair][0] as f32, even)
     }
 
     #[inline(always)]
-    fn down<S: Simd>(low: S::f32s, high: S::f32s, history: &mut [S::f32s; 4]) -> [S::f32s; 2] {
-        // Each step takes the sum of the last step's newest two samples from the one between them.
-        let (mut target, mut newest) = (low, high);
-        for (previous, factor) in history.iter_mut().zip(LIFTING) {
-            let previous = std::mem::replace(previous, newest);
-            (target, newest) = (
-                previous,
-                (previous + newest).mul_add_precise(-factor as f32, target),
-            );
-        }
-        [target, newest]
+    fn predict<S: Simd>(pair: usize, odd: S::f32s, sum: S::f32s) -> S::f32s {
+        sum.mul_add_precise(-LIFTING[pair][1] as f32, odd)
     }
 
     #[inline(always)]
@@ -135,64 +69,25 @@ impl Sample for f32 {
     }
 }
 
-/// The mean of two numbers, rounded down. Words are used only where their sums fit.
-#[inline(always)]
-pub fn mean<S: Simd, V: SimdInt<S>>(a: V, b: V) -> V {
-    if size_of::<V::Element>() == 2 {
-        (a + b) >> 1
-    } else {
-        (a & b) + ((a ^ b) >> 1)
-    }
-}
-
-/// No value in a 5/3 synthesis exceeds the sum, over the sub-bands, of the largest magnitude plus 1.
-/// Up to this sum, adding two values cannot overflow 16 bits.
-pub const NARROW_LIMIT: u64 = 16380;
-
 /// Equations F-5 and F-6, for one type of integer.
+///
+/// No value in a 5/3 synthesis exceeds the sum, over the sub-bands, of the largest magnitude plus 1.
+/// A type is used only if it holds twice that.
 macro_rules! reversible {
     ($vector:ident) => {
         const WAVELET: Wavelet = Wavelet::Reversible;
         type Vector<S: Simd> = S::$vector;
 
         #[inline(always)]
-        fn across<S: Simd, const HIGH: bool>(
-            simd: S,
-            low: &[Self],
-            high: &[Self],
-        ) -> [S::$vector; 2] {
-            let (mut even, mut next_even): (S::$vector, S::$vector) =
-                (load(simd, low, 1), load(simd, low, 2));
-            if !HIGH {
-                return [even, mean(even, next_even)];
-            }
-            let odd: S::$vector = load(simd, high, 1);
-            even -= (mean(odd, load(simd, high, 0)) + 1) >> 1;
-            next_even -= (mean(odd, load(simd, high, 2)) + 1) >> 1;
-            [even, odd + mean(even, next_even)]
+        fn update<S: Simd>(_: usize, even: S::$vector, sum: S::$vector) -> S::$vector {
+            even - ((sum + 2) >> 2)
         }
 
         #[inline(always)]
-        fn down<S: Simd>(
-            low: S::$vector,
-            high: S::$vector,
-            history: &mut [S::$vector; 4],
-        ) -> [S::$vector; 2] {
-            let [odd, even, ..] = *history;
-            let next_even = low - ((mean(odd, high) + 1) >> 1);
-            (history[0], history[1]) = (high, next_even);
-            [even, odd + mean(even, next_even)]
+        fn predict<S: Simd>(_: usize, odd: S::$vector, sum: S::$vector) -> S::$vector {
+            odd + (sum >> 1)
         }
     };
-}
-
-impl Sample for i32 {
-    reversible!(i32s);
-
-    #[inline(always)]
-    fn from_wide<S: Simd>(coefficients: i32x16<S>, _: f32, out: &mut [i32; 16]) {
-        coefficients.store_array(out);
-    }
 }
 
 impl Sample for i16 {
@@ -210,59 +105,144 @@ impl Sample for i16 {
     }
 }
 
-/// Fills `out`, an even number of vectors, from half as many of each input and `REACH` more samples
-/// on either side. An absent input is all zeros.
-#[inline(always)]
-pub fn horizontal<S: Simd, T: Sample>(simd: S, low: &[T], high: Option<&[T]>, out: &mut [T]) {
+impl Sample for i32 {
+    reversible!(i32s);
+
     #[inline(always)]
-    fn run<S: Simd, T: Sample, const HIGH: bool>(simd: S, low: &[T], high: &[T], out: &mut [T]) {
-        let lanes = T::Vector::<S>::LEN;
-        let length = (out.len() / 2 + 2 * T::REACH)
-            .min(low.len())
-            .min(high.len());
-        let (mut low, mut high, mut out) = (&low[..length], &high[..length], out);
-        while low.len() >= lanes + 2 * T::REACH && out.len() >= 2 * lanes {
-            let [even, odd] = T::across::<S, HIGH>(simd, low, &high[..low.len()]);
-            let (first, second) = even.interleave(odd);
-            first.store_slice(&mut out[..lanes]);
-            second.store_slice(&mut out[lanes..2 * lanes]);
-            (low, high, out) = (&low[lanes..], &high[lanes..], &mut out[2 * lanes..]);
-        }
-    }
-    match high {
-        Some(high) => run::<S, T, true>(simd, low, high, out),
-        None => run::<S, T, false>(simd, low, low, out),
+    fn from_wide<S: Simd>(coefficients: i32x16<S>, _: f32, out: &mut [i32; 16]) {
+        coefficients.store_array(out);
     }
 }
 
-/// Turns [`STEPS`] pairs of low-pass and high-pass lines into output lines, in place.
-///
-/// `history` holds four vectors for each vector of a line, from one call to the next.
+impl Sample for i64 {
+    reversible!(i64s);
+
+    #[inline(always)]
+    fn from_wide<S: Simd>(coefficients: i32x16<S>, _: f32, out: &mut [i64; 16]) {
+        *out = coefficients.to_array().map(i64::from);
+    }
+}
+
+/// [`STEPS`] rows of each sub-band, from one column before the first output.
+pub struct Bands<'a, T> {
+    pub ll: [&'a [T]; STEPS],
+    /// HL, LH and HH, with rows [`PITCH`] apart.
+    pub high: [&'a [T]; 3],
+}
+
+/// The part of a vector of columns that lies in [`STEPS`] rows [`PITCH`] apart.
 #[inline(always)]
-pub fn vertical<S: Simd, T: Sample>(simd: S, lines: &mut [T], stride: usize, history: &mut [T]) {
+const fn span(lanes: usize) -> usize {
+    (STEPS - 1) * PITCH + lanes + 2
+}
+
+#[inline(always)]
+fn load<S: Simd, V: SimdBase<S>>(simd: S, samples: &[V::Element], at: usize) -> V {
+    V::from_slice(simd, &samples[at..at + V::LEN])
+}
+
+/// A pair of steps along a line: the even and the odd samples of a vector of columns.
+#[inline(always)]
+fn across<S: Simd, T: Sample>(simd: S, pair: usize, low: &[T], high: &[T]) -> [T::Vector<S>; 2] {
+    let odd: T::Vector<S> = load(simd, high, 1);
+    let even = T::update::<S>(
+        pair,
+        load(simd, low, 1),
+        odd + load::<S, T::Vector<S>>(simd, high, 0),
+    );
+    // Working this out twice is cheaper than shifting it in from the next vector.
+    let next_even = T::update::<S>(
+        pair,
+        load(simd, low, 2),
+        odd + load::<S, T::Vector<S>>(simd, high, 2),
+    );
+    [even, T::predict::<S>(pair, odd, even + next_even)]
+}
+
+/// A pair of steps down a column: takes the next low-pass and high-pass samples, and gives the even
+/// and odd samples of the row before.
+#[inline(always)]
+fn down<S: Simd, T: Sample>(
+    pair: usize,
+    low: T::Vector<S>,
+    high: T::Vector<S>,
+    history: &mut [T::Vector<S>; 2],
+) -> [T::Vector<S>; 2] {
+    let [odd, even] = *history;
+    let next_even = T::update::<S>(pair, low, odd + high);
+    *history = [high, next_even];
+    [even, T::predict::<S>(pair, odd, even + next_even)]
+}
+
+/// Does one pair of steps in both directions, and so falls one row of sub-band samples behind.
+///
+/// `history` has four samples for each column, and carries them from call to call. The last pair
+/// writes `2 * STEPS` output lines `stride` apart. An earlier one writes the four sub-bands for the
+/// next, one after another. Without `HIGH`, all but LL are known to be zero.
+#[inline(never)]
+#[simd]
+pub fn lift<S: Simd, T: Sample, const PAIR: usize, const HIGH: bool>(
+    simd: S,
+    bands: Bands<T>,
+    history: &mut [T],
+    out: &mut [T],
+    stride: usize,
+) {
     let lanes = T::Vector::<S>::LEN;
-    let signals = 2 * T::REACH;
-    let mut lines = lines.chunks_mut(stride);
-    let vectors = history.len() / (signals * lanes);
-    let lines: [&mut [T]; 2 * STEPS] =
-        std::array::from_fn(|_| &mut lines.next().expect("a whole batch")[..vectors * lanes]);
-    for (index, saved) in history.chunks_exact_mut(signals * lanes).enumerate() {
-        let columns = index * lanes..(index + 1) * lanes;
-        let mut history = [T::Vector::<S>::splat(simd, T::default()); 4];
-        for signal in 0..signals {
-            history[signal] = T::Vector::<S>::from_slice(simd, &saved[signal * lanes..][..lanes]);
+    let is_last = PAIR + 1 == T::REACH;
+    let zero = T::Vector::<S>::splat(simd, T::default());
+    // One check for each slice here spares those in the loop.
+    let last = history.len() / (4 * lanes) * lanes - lanes;
+    let ll = bands.ll.map(|line| &line[..last + lanes + 2]);
+    let [hl, lh, hh] = bands.high.map(|rows| &rows[..last + span(lanes)]);
+    let (line_length, mut rest) = (2 * (last + lanes), &mut *out);
+    let mut lines: [&mut [T]; 2 * STEPS] = Default::default();
+    if is_last {
+        for line in &mut lines {
+            *line = &mut rest.split_off_mut(..stride).expect("a whole batch")[..line_length];
         }
-        for step in 0..STEPS {
-            let [even, odd] = T::down::<S>(
-                T::Vector::<S>::from_slice(simd, &lines[2 * step][columns.clone()]),
-                T::Vector::<S>::from_slice(simd, &lines[2 * step + 1][columns.clone()]),
-                &mut history,
-            );
-            even.store_slice(&mut lines[2 * step][columns.clone()]);
-            odd.store_slice(&mut lines[2 * step + 1][columns.clone()]);
+    }
+    for (index, saved) in history.chunks_exact_mut(4 * lanes).enumerate() {
+        let x = (index * lanes).min(last);
+        let (hl, lh, hh) = (
+            &hl[x..][..span(lanes)],
+            &lh[x..][..span(lanes)],
+            &hh[x..][..span(lanes)],
+        );
+        let mut even_history = [load(simd, saved, 0), load(simd, saved, lanes)];
+        let mut odd_history = [load(simd, saved, 2 * lanes), load(simd, saved, 3 * lanes)];
+        macro_rules! step {
+            ($($step:literal)*) => {$(
+                let (line, row) = (&ll[$step][x..][..lanes + 2], $step * PITCH);
+                let (low, high) = if HIGH {
+                    (across::<S, T>(simd, PAIR, line, &hl[row..]), across::<S, T>(simd, PAIR, &lh[row..], &hh[row..]))
+                } else {
+                    let even: T::Vector<S> = load(simd, line, 1);
+                    ([even, T::predict::<S>(PAIR, zero, even + load::<S, T::Vector<S>>(simd, line, 2))], [zero; 2])
+                };
+                let even = down::<S, T>(PAIR, low[0], high[0], &mut even_history);
+                let odd = down::<S, T>(PAIR, low[1], high[1], &mut odd_history);
+                for line in 0..2 {
+                    if is_last {
+                        let out = &mut lines[2 * $step + line][2 * x..2 * x + 2 * lanes];
+                        let (first, second) = even[line].interleave(odd[line]);
+                        first.store_slice(&mut out[..lanes]);
+                        second.store_slice(&mut out[lanes..]);
+                    } else {
+                        let out = &mut rest[x..][..(4 * STEPS - 1) * PITCH + lanes];
+                        even[line].store_slice(&mut out[2 * line * STEPS * PITCH + row..][..lanes]);
+                        odd[line].store_slice(&mut out[(2 * line + 1) * STEPS * PITCH + row..][..lanes]);
+                    }
+                }
+            )*};
         }
-        for signal in 0..signals {
-            history[signal].store_slice(&mut saved[signal * lanes..][..lanes]);
+        step!(0 1 2 3);
+        for (vector, saved) in [even_history, odd_history]
+            .as_flattened()
+            .iter()
+            .zip(saved.chunks_exact_mut(lanes))
+        {
+            vector.store_slice(saved);
         }
     }
 }

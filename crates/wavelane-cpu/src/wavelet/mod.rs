@@ -11,16 +11,19 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use wavelane_codestream::{Orientation, Rect, Result, TileComponent, Wavelet};
 
-pub use self::lifting::{NARROW_LIMIT, Sample, mean};
+pub use self::lifting::Sample;
 use self::{
     axis::{Axis, Mirror},
     band::BandWindow,
-    lifting::{K, STEPS, horizontal, vertical},
+    lifting::{Bands, K, PITCH, STEPS, lift},
 };
 use crate::{
     memory::{Buffer, VECTOR},
     store::DecodedTile,
 };
+
+/// The widest window, with room to spare in [`PITCH`].
+pub const MOST_COLUMNS: u32 = 1536;
 
 /// The lines that a level makes at once.
 const BATCH: usize = 2 * STEPS;
@@ -78,6 +81,7 @@ pub struct Synthesis {
 /// Lines of sub-band samples on their way into the wavelet, shared by a thread's syntheses.
 #[derive(Default)]
 pub struct Inputs {
+    /// HL, LH and HH; then the four sub-bands between two pairs of lifting steps.
     lines: Buffer,
     zeros: Buffer,
 }
@@ -97,6 +101,8 @@ impl Synthesis {
         }
         let lanes = VECTOR / size_of::<T>();
         let reach = T::WAVELET.reach();
+        inputs.lines.reserve::<T>((7 * STEPS + 1) * PITCH)?;
+        inputs.zeros.reserve::<T>(STEPS * PITCH)?;
         let (mut rect, mut gain) = (component.rect, 1.0);
         self.depth = 0;
         self.has_lowest = false;
@@ -151,11 +157,7 @@ impl Synthesis {
                 level.stride = 2 * padded + MARGIN;
                 level
                     .history
-                    .reserve::<T>(2 * padded * 2 * reach as usize)?;
-                inputs
-                    .lines
-                    .reserve::<T>(2 * STEPS * (padded + 2 * MARGIN))?;
-                inputs.zeros.reserve::<T>(padded + MARGIN)?;
+                    .reserve::<T>(4 * (padded + lanes) * T::REACH)?;
             }
             // The level above may go back a few lines, to mirror them.
             let lines = if self.depth == 0 { BATCH } else { 2 * BATCH };
@@ -163,13 +165,13 @@ impl Synthesis {
             level.lines_made = 0;
             level
                 .lines
-                .reserve::<T>(lines * level.stride + MARGIN + 4 * lanes)?;
+                .reserve::<T>(lines * level.stride + MARGIN + 8 * lanes)?;
             self.depth += 1;
         }
         Ok(())
     }
 
-    /// The window's part of a row, and at least four vectors more. Rows must not go backwards.
+    /// The window's part of a row, and at least eight vectors more. Rows must not go backwards.
     #[inline(always)]
     pub fn line<S: Simd, T: Sample>(
         &mut self,
@@ -214,7 +216,7 @@ fn make_batch<S: Simd, T: Sample>(
         let rows: [u32; BATCH] =
             std::array::from_fn(|line| level.window.y0.wrapping_add((done + line) as u32));
         let rows = &rows[..BATCH.min(level.window.height() as usize - done)];
-        if !read_band(simd, &level.bands[0], tile, rows, lines, stride) {
+        if !band::read(simd, &level.bands[0], tile, rows, lines, stride) {
             lines.fill(T::default());
         }
         return;
@@ -236,80 +238,72 @@ fn make_batch<S: Simd, T: Sample>(
         }
     }
 
-    let width = (level.columns.inputs - 2 * T::REACH).next_multiple_of(T::Vector::<S>::LEN);
-    let pitch = width + 2 * MARGIN;
     // Whole blocks then land on whole vectors.
     let lead = level.columns.first_input.rem_euclid(16) as usize;
-    let (low_lines, high_lines) = inputs.lines.get_mut::<T>()[lead..].split_at_mut(STEPS * pitch);
+    let (sub_bands, between) = inputs
+        .lines
+        .get_mut::<T>()
+        .split_at_mut((3 * STEPS + 1) * PITCH);
     let zeros = inputs.zeros.get::<T>();
-    let read = |band: &BandWindow, rows: &[u32], mirror: &Mirror, lines: &mut [T]| {
-        let offset = (i64::from(band.samples.x0) - level.columns.first_input) as usize;
-        let coded = read_band(
+    let [low_mirror, high_mirror] = &level.mirrors;
+    let mut bands = Bands {
+        ll: [zeros; STEPS],
+        high: [zeros; 3],
+    };
+    let mut has_high = false;
+    let sources = [
+        (hl, low_rows, high_mirror),
+        (lh, high_rows, low_mirror),
+        (hh, high_rows, high_mirror),
+    ];
+    let places = sub_bands[lead..]
+        .chunks_exact_mut(STEPS * PITCH)
+        .zip(&mut bands.high);
+    for ((window, rows, mirror), (lines, band)) in sources.into_iter().zip(places) {
+        let offset = (i64::from(window.samples.x0) - level.columns.first_input) as usize;
+        if band::read(
             simd,
-            band,
+            window,
             tile,
             rows,
-            &mut lines[offset.min(pitch)..],
-            pitch,
-        );
-        if coded {
+            &mut lines[offset.min(PITCH)..],
+            PITCH,
+        ) {
             lines
-                .chunks_mut(pitch)
-                .take(steps)
+                .chunks_exact_mut(PITCH)
                 .for_each(|line| mirror.apply(line));
+            (*band, has_high) = (lines, true);
         }
-        coded
+    }
+    if let Some(ll) = below.first_mut() {
+        let mut starts = [0; STEPS];
+        for (start, &y) in starts.iter_mut().zip(low_rows) {
+            *start = ll.place(level.columns.first_input, y);
+            low_mirror.apply(&mut ll.lines.get_mut::<T>()[*start..]);
+        }
+        bands.ll = starts.map(|start| &ll.lines.get()[start..]);
+    }
+
+    // Each pair of steps uses up a column on either side.
+    let width =
+        |pairs: usize| (level.columns.inputs - 2 * pairs).next_multiple_of(T::Vector::<S>::LEN);
+    let (history, later) = level.history.get_mut::<T>().split_at_mut(4 * width(1));
+    let out = if T::REACH == 1 {
+        &mut *lines
+    } else {
+        &mut *between
     };
-    let [low_mirror, high_mirror] = &level.mirrors;
-
-    let has_hl = read(hl, low_rows, high_mirror, high_lines);
-    for (step, &y) in low_rows.iter().enumerate() {
-        let low = below.first_mut().map_or(zeros, |ll| {
-            let start = ll.place(level.columns.first_input, y);
-            let line = &mut ll.lines.get_mut()[start..];
-            low_mirror.apply(line);
-            line
-        });
-        let high = has_hl.then(|| &high_lines[step * pitch..]);
-        horizontal(
-            simd,
-            low,
-            high,
-            &mut lines[2 * step * stride..][..2 * width],
-        );
+    if has_high {
+        lift::<S, T, 0, true>(simd, bands, history, out, stride);
+    } else {
+        lift::<S, T, 0, false>(simd, bands, history, out, stride);
     }
-    let has_lh = read(lh, high_rows, low_mirror, low_lines);
-    let has_hh = read(hh, high_rows, high_mirror, high_lines);
-    for step in 0..steps {
-        let out = &mut lines[(2 * step + 1) * stride..][..2 * width];
-        if has_lh || has_hh {
-            let low = if has_lh {
-                &low_lines[step * pitch..]
-            } else {
-                zeros
-            };
-            horizontal(simd, low, has_hh.then(|| &high_lines[step * pitch..]), out);
-        } else {
-            out.fill(T::default());
-        }
+    if T::REACH == 2 {
+        let band = |index: usize| &between[index * STEPS * PITCH..];
+        let bands = Bands {
+            ll: std::array::from_fn(|row| &between[row * PITCH..]),
+            high: [band(1), band(2), band(3)],
+        };
+        lift::<S, T, 1, true>(simd, bands, &mut later[..4 * width(2)], lines, stride);
     }
-    vertical(
-        simd,
-        lines,
-        stride,
-        &mut level.history.get_mut()[..2 * width * 2 * T::REACH],
-    );
-}
-
-#[inline(never)]
-#[simd]
-fn read_band<S: Simd, T: Sample>(
-    simd: S,
-    band: &BandWindow,
-    tile: &DecodedTile,
-    rows: &[u32],
-    out: &mut [T],
-    stride: usize,
-) -> bool {
-    band.read(simd, tile, rows, out, stride)
 }

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     block::BlockJob,
-    vector::{Lanes, MOST_LANES, for_each_width},
+    vector::{Lanes, MOST_LANES, for_each_width, prefetch},
 };
 
 /// The vectors that the MagSgn step needs for a whole group.
@@ -323,6 +323,11 @@ fn store<S: Lanes>(lines: Lines<S>, outputs: &mut [Output], place: Place, half: 
     for (part, output) in outputs.iter_mut().enumerate() {
         let samples = &mut output.samples[place.first + 16 * half..];
         for (start, line) in [(0, lines.top), (place.stride, lines.bottom)] {
+            // The row of quads after the next is still in a distant cache.
+            prefetch(
+                lines.exponents.token(),
+                samples.as_ptr().wrapping_add(start + 4 * place.stride),
+            );
             let (first, second) = samples[start..start + 16].split_at_mut(8);
             first.copy_from_slice(&line[0].as_slice()[8 * part..][..8]);
             second.copy_from_slice(&line[1].as_slice()[8 * part..][..8]);
