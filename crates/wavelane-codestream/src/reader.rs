@@ -13,6 +13,8 @@ pub(crate) struct Reader<'a> {
     window: Cow<'a, [u8]>,
     start: u64,
     end: u64,
+    /// How much the next read brings in.
+    read_size: u64,
 }
 
 impl<'a> Reader<'a> {
@@ -27,11 +29,18 @@ impl<'a> Reader<'a> {
             window: window.into(),
             start: 0,
             end,
+            read_size: source.read_size(),
         }
     }
 
     pub fn end(&self) -> u64 {
         self.end
+    }
+
+    /// Says how far apart the next reads are likely to be. Reading ahead cannot bridge a long gap.
+    pub fn expect_gap(&mut self, gap: u64) {
+        let usual = self.source.read_size();
+        self.read_size = if gap < usual { usual } else { 0 };
     }
 
     /// At least `least` bytes from `position` on, or all that there are.
@@ -51,7 +60,7 @@ impl<'a> Reader<'a> {
     fn slide(&mut self, position: u64, least: u64) -> Result<()> {
         let window = self.window.to_mut();
         window.resize(
-            least.max(self.source.read_size()).min(self.end - position) as usize,
+            least.max(self.read_size).min(self.end - position) as usize,
             0,
         );
         self.start = position;

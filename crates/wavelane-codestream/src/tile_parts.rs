@@ -134,6 +134,7 @@ impl Index {
                 position + length
             };
             index.add(sot.tile, position..end);
+            reader.expect_gap(length);
             position = end;
         }
         index.parts.sort_by_key(|part| part.tile);
