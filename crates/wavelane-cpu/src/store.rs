@@ -37,6 +37,11 @@ impl DecodedTile {
             .unwrap_or_default()
     }
 
+    /// Whether any block of a sub-band has needed more than words.
+    pub fn has_wide_blocks(&self, band: usize) -> bool {
+        self.bands[band].bits > 15
+    }
+
     /// The sum, over a component's sub-bands, of a number above every magnitude decoded so far.
     pub fn magnitude_sum(&self, component: &TileComponent) -> u64 {
         self.bands[component.bands.clone()]

@@ -1,10 +1,12 @@
 //! Reads rows of a sub-band out of its decoded blocks.
 
+use std::ops::Range;
+
 use fearless_simd::{i16x16, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 use wavelane_codestream::Rect;
 
-use super::lifting::{STEPS, Sample};
+use super::{STEPS, Sample};
 use crate::{block::Coefficients, memory::VECTOR, store::DecodedTile, vector::prefetch};
 
 /// The part of a sub-band that a synthesis reads.
@@ -15,6 +17,61 @@ pub struct BandWindow {
     pub samples: Rect,
     /// The size of a quantisation step, with the wavelet's scaling folded in.
     pub step: f32,
+}
+
+/// One row of a window, as it lies in the blocks.
+#[derive(Clone, Copy, Default)]
+pub struct Row<'a> {
+    blocks: &'a [Option<Coefficients>],
+    top: usize,
+    step: f32,
+}
+
+impl BandWindow {
+    /// Whether all its blocks hold words and start at multiples of 16 columns.
+    pub fn is_plain(&self, tile: &DecodedTile) -> bool {
+        let band = &tile.plan.bands[self.band];
+        let first_block =
+            (self.samples.x0 >> band.block_size.x << band.block_size.x).max(band.rect.x0);
+        band.block_size.x >= 4 && first_block.is_multiple_of(16) && !tile.has_wide_blocks(self.band)
+    }
+
+    #[inline(always)]
+    pub fn row<'a>(&self, tile: &'a DecodedTile, y: u32) -> Row<'a> {
+        let band = &tile.plan.bands[self.band];
+        if band.first_block.is_none() || self.samples.is_empty() {
+            return Row::default();
+        }
+        let size = band.block_size;
+        Row {
+            blocks: tile.blocks(self.band, self.samples.cells(size).columns(), y >> size.y),
+            top: (y - (y >> size.y << size.y).max(band.rect.y0)) as usize,
+            step: self.step,
+        }
+    }
+}
+
+impl<'a> Row<'a> {
+    #[inline(always)]
+    pub fn is_coded(&self) -> bool {
+        self.blocks.iter().any(Option::is_some)
+    }
+
+    /// Columns of the window's `index`th block, which must be [plain](BandWindow::is_plain), and
+    /// the value of a unit. It asks for the same part of the next batch.
+    #[inline(always)]
+    pub fn words<S: Simd>(&self, simd: S, index: usize, columns: Range<usize>) -> (&'a [i16], f32) {
+        static ZEROS: [i16; 1024] = [0; 1024];
+        let Some(Some(block)) = self.blocks.get(index) else {
+            return (&ZEROS[..columns.len()], 0.0);
+        };
+        let words =
+            &block.samples.get::<i16>()[self.top * block.stride + columns.start..][..columns.len()];
+        let ahead = words.as_ptr().wrapping_add(STEPS * block.stride);
+        prefetch(simd, ahead);
+        prefetch(simd, ahead.wrapping_add(VECTOR / 2));
+        (words, self.step * block.unit)
+    }
 }
 
 /// Writes `rows` of a window to lines `stride` apart, and up to 15 samples past the end of each.

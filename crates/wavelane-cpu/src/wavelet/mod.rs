@@ -5,7 +5,9 @@
 
 mod axis;
 mod band;
+mod irreversible;
 mod lifting;
+mod reversible;
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
@@ -15,7 +17,7 @@ pub use self::lifting::Sample;
 use self::{
     axis::{Axis, Mirror},
     band::BandWindow,
-    lifting::{Bands, K, PITCH, STEPS, lift},
+    lifting::K,
 };
 use crate::{
     memory::{Buffer, VECTOR},
@@ -24,6 +26,12 @@ use crate::{
 
 /// The widest window, with room to spare in [`PITCH`].
 pub const MOST_COLUMNS: u32 = 1536;
+
+/// The distance between lines of sub-band samples. Being constant, it needs no registers.
+const PITCH: usize = 13 * 64;
+
+/// The rows of each sub-band that a level takes at once.
+const STEPS: usize = 4;
 
 /// The lines that a level makes at once.
 const BATCH: usize = 2 * STEPS;
@@ -51,6 +59,7 @@ struct Level {
     line_mask: usize,
     lines_made: usize,
     history: Buffer,
+    is_quiet: bool,
 }
 
 impl Level {
@@ -81,7 +90,6 @@ pub struct Synthesis {
 /// Lines of sub-band samples on their way into the wavelet, shared by a thread's syntheses.
 #[derive(Default)]
 pub struct Inputs {
-    /// HL, LH and HH; then the four sub-bands between two pairs of lifting steps.
     lines: Buffer,
     zeros: Buffer,
 }
@@ -101,7 +109,7 @@ impl Synthesis {
         }
         let lanes = VECTOR / size_of::<T>();
         let reach = T::WAVELET.reach();
-        inputs.lines.reserve::<T>((7 * STEPS + 1) * PITCH)?;
+        inputs.lines.reserve::<T>((6 * STEPS + 1) * PITCH)?;
         inputs.zeros.reserve::<T>(STEPS * PITCH)?;
         let (mut rect, mut gain) = (component.rect, 1.0);
         self.depth = 0;
@@ -157,12 +165,13 @@ impl Synthesis {
                 level.stride = 2 * padded + MARGIN;
                 level
                     .history
-                    .reserve::<T>(4 * (padded + lanes) * T::REACH)?;
+                    .reserve::<T>(4 * (padded + 2 * MARGIN) * T::REACH)?;
             }
             // The level above may go back a few lines, to mirror them.
             let lines = if self.depth == 0 { BATCH } else { 2 * BATCH };
             level.line_mask = lines - 1;
             level.lines_made = 0;
+            level.is_quiet = false;
             level
                 .lines
                 .reserve::<T>(lines * level.stride + MARGIN + 8 * lanes)?;
@@ -222,88 +231,88 @@ fn make_batch<S: Simd, T: Sample>(
         return;
     }
 
-    let steps = STEPS.min(level.rows.inputs - done / 2);
-    let [hl, lh, hh] = &level.bands;
-    let rows = |high, band: &BandWindow| -> [u32; STEPS] {
-        std::array::from_fn(|step| {
-            level
-                .rows
-                .source(done / 2 + step, high, band.samples.rows())
-        })
-    };
-    let (low_rows, high_rows) = (&rows(false, hl)[..steps], &rows(true, lh)[..steps]);
-    if let Some(&last) = low_rows.iter().max() {
-        while below.first().is_some_and(|ll| !ll.has_made(last)) {
-            make_batch::<S, T>(simd, below, has_lowest, tile, inputs);
+    let mut rows = [[0; STEPS]; 2];
+    for (high, rows) in [false, true].into_iter().zip(&mut rows) {
+        let available = level.bands[usize::from(high)].samples.rows();
+        for (step, row) in rows.iter_mut().enumerate() {
+            *row = level.rows.source(done / 2 + step, high, available.clone());
         }
     }
-
+    let last = rows[0].into_iter().fold(0, u32::max);
+    while below.first().is_some_and(|ll| !ll.has_made(last)) {
+        make_batch::<S, T>(simd, below, has_lowest, tile, inputs);
+    }
     // Whole blocks then land on whole vectors.
     let lead = level.columns.first_input.rem_euclid(16) as usize;
-    let (sub_bands, between) = inputs
-        .lines
-        .get_mut::<T>()
-        .split_at_mut((3 * STEPS + 1) * PITCH);
-    let zeros = inputs.zeros.get::<T>();
-    let [low_mirror, high_mirror] = &level.mirrors;
-    let mut bands = Bands {
-        ll: [zeros; STEPS],
-        high: [zeros; 3],
+    let origin = level.columns.first_input - lead as i64;
+    let ll = below
+        .first_mut()
+        .map(|ll| (rows[0].map(|y| ll.place(origin, y)), ll.lines.get_mut()));
+    let batch = Batch {
+        tile,
+        bands: &level.bands,
+        rows,
+        steps: STEPS.min(level.rows.inputs - done / 2),
+        ll,
+        origin,
+        lead,
+        inputs: level.columns.inputs,
+        mirrors: &level.mirrors,
+        history: level.history.get_mut(),
+        is_quiet: &mut level.is_quiet,
+        spare: inputs.lines.get_mut(),
+        zeros: inputs.zeros.get(),
+        lines,
+        stride,
     };
-    let mut has_high = false;
-    let sources = [
-        (hl, low_rows, high_mirror),
-        (lh, high_rows, low_mirror),
-        (hh, high_rows, high_mirror),
-    ];
-    let places = sub_bands[lead..]
-        .chunks_exact_mut(STEPS * PITCH)
-        .zip(&mut bands.high);
-    for ((window, rows, mirror), (lines, band)) in sources.into_iter().zip(places) {
-        let offset = (i64::from(window.samples.x0) - level.columns.first_input) as usize;
-        if band::read(
+    T::synthesize(simd, batch);
+}
+
+/// All that a level's next lines are made from.
+pub struct Batch<'a, T> {
+    tile: &'a DecodedTile,
+    /// HL, LH and HH.
+    bands: &'a [BandWindow; 3],
+    /// The low-pass rows and the high-pass ones. Only the first `steps` matter.
+    rows: [[u32; STEPS]; 2],
+    steps: usize,
+    /// Where each row of LL has column `origin`, and the lines of the level below.
+    ll: Option<([usize; STEPS], &'a mut [T])>,
+    /// The sub-band column that stands first in a line, how many columns come before the inputs,
+    /// and the number of those.
+    origin: i64,
+    lead: usize,
+    inputs: usize,
+    mirrors: &'a [Mirror; 2],
+    /// What the vertical steps carry from one batch to the next.
+    history: &'a mut [T],
+    /// Whether the history of HL and HH is known to be zero.
+    is_quiet: &'a mut bool,
+    spare: &'a mut [T],
+    zeros: &'a [T],
+    lines: &'a mut [T],
+    stride: usize,
+}
+
+impl BandWindow {
+    /// Reads rows into lines [`PITCH`] apart that start at column `origin`, if any block is coded.
+    #[inline(always)]
+    fn read_lines<S: Simd, T: Sample>(
+        &self,
+        simd: S,
+        tile: &DecodedTile,
+        rows: &[u32],
+        origin: i64,
+        lines: &mut [T],
+    ) -> bool {
+        let offset = (i64::from(self.samples.x0) - origin) as usize;
+        band::read(
             simd,
-            window,
+            self,
             tile,
             rows,
             &mut lines[offset.min(PITCH)..],
             PITCH,
-        ) {
-            lines
-                .chunks_exact_mut(PITCH)
-                .for_each(|line| mirror.apply(line));
-            (*band, has_high) = (lines, true);
-        }
-    }
-    if let Some(ll) = below.first_mut() {
-        let mut starts = [0; STEPS];
-        for (start, &y) in starts.iter_mut().zip(low_rows) {
-            *start = ll.place(level.columns.first_input, y);
-            low_mirror.apply(&mut ll.lines.get_mut::<T>()[*start..]);
-        }
-        bands.ll = starts.map(|start| &ll.lines.get()[start..]);
-    }
-
-    // Each pair of steps uses up a column on either side.
-    let width =
-        |pairs: usize| (level.columns.inputs - 2 * pairs).next_multiple_of(T::Vector::<S>::LEN);
-    let (history, later) = level.history.get_mut::<T>().split_at_mut(4 * width(1));
-    let out = if T::REACH == 1 {
-        &mut *lines
-    } else {
-        &mut *between
-    };
-    if has_high {
-        lift::<S, T, 0, true>(simd, bands, history, out, stride);
-    } else {
-        lift::<S, T, 0, false>(simd, bands, history, out, stride);
-    }
-    if T::REACH == 2 {
-        let band = |index: usize| &between[index * STEPS * PITCH..];
-        let bands = Bands {
-            ll: std::array::from_fn(|row| &between[row * PITCH..]),
-            high: [band(1), band(2), band(3)],
-        };
-        lift::<S, T, 1, true>(simd, bands, &mut later[..4 * width(2)], lines, stride);
+        )
     }
 }
