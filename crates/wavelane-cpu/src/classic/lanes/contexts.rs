@@ -79,7 +79,8 @@ impl<S: Lanes> Orientations<S> {
         let some = vertical
             .simd_eq(5 << ROW)
             .select(simd.lookup(&TWO_FROM_ONE, one), one);
-        vertical.simd_eq(0).select(both & 15, some) - FIRST
+        let context = vertical.simd_eq(0).select(both & 15, some);
+        context.saturating_sub(FIRST)
     }
 }
 
@@ -133,11 +134,14 @@ impl<S: Lanes> Contexts<S> {
         let (decision, next) = coder.decode(tree[0], active);
         // Reading the states again is cheaper than keeping them, which spills other registers.
         compiler_fence(Ordering::SeqCst);
+        // A clear bit for the choice. Shifts of this are cheaper than comparisons with constants.
+        const ALL_BUT: [u8; 16] = table!(16, 0, |choice| !(1_u16 << choice) as u8);
+        let others = simd.lookup(&ALL_BUT, choice);
         for (index, state) in states.iter_mut().enumerate() {
-            *state = if COUNT == 1 {
-                next
-            } else {
-                choice.simd_eq(index as u8).select(next, *state)
+            *state = match index {
+                _ if COUNT == 1 => next,
+                0..8 => simd.has_bit(others, index as u32).select(*state, next),
+                _ => choice.simd_eq(index as u8).select(next, *state),
             };
         }
         coder.top_up(streams);

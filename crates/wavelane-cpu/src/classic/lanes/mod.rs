@@ -187,6 +187,8 @@ fn run<S: Lanes>(
     for inside in &mut inside {
         *inside = simd.bytes(0) - *inside;
     }
+    // The refinement pass takes columns two at a time.
+    inside.resize(inside.len().next_multiple_of(2), simd.bytes(0));
     let cells = (inside.len() + 2) * (rows.len() + 2);
     memory.columns.clear();
     memory.columns.resize(cells, Column::empty(simd));

@@ -5,7 +5,11 @@ use fearless_simd_macros::simd;
 use wavelane_codestream::Result;
 
 use super::{DIGIT, contexts::NEGATIVE};
-use crate::{block::BlockJob, classic::Reconstruction, vector::Lanes};
+use crate::{
+    block::BlockJob,
+    classic::Reconstruction,
+    vector::{Lanes, prefetch},
+};
 
 /// `earlier` holds the grids of the higher bit-planes, highest first, and `last` that of the lowest.
 /// `unused_planes` says how many planes at the bottom each block took no part in.
@@ -35,7 +39,7 @@ pub fn write<S: Lanes>(
         }
         for (lane, (job, &(reconstruction, unused))) in jobs.iter_mut().zip(&recipes).enumerate() {
             let out = &mut *job.out;
-            let own_pieces = out.stride / 16;
+            let (stride, own_pieces) = (out.stride, out.stride / 16);
             let rows = job.height.saturating_sub(4 * stripe).min(4);
             // Rows as wide as the group's are one run.
             let (runs, length) = if own_pieces == pieces {
@@ -48,8 +52,11 @@ pub fn write<S: Lanes>(
                 let digit =
                     |grid: usize| &digits[(grid * lanes + lane) * size + run * pieces..][..length];
                 if grids.len() <= 2 && !out.wide {
-                    let out = out.samples.get_mut()[first..].as_chunks_mut().0;
+                    let out = out.samples.get_mut::<u16>()[first..]
+                        .as_chunks_mut::<16>()
+                        .0;
                     for ((low, high), out) in digit(0).iter().zip(digit(1)).zip(out) {
+                        prefetch(simd, out.as_ptr().wrapping_add(4 * stride));
                         let low = widen(simd, low);
                         let magnitudes = (widen(simd, high) >> 2 << DIGIT | low >> 2) >> unused;
                         reconstruction

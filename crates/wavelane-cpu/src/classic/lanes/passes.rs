@@ -141,15 +141,6 @@ impl<S: Lanes> Cursor<'_, '_, S> {
         (mask & (2 << ROW)).simd_eq(2 << ROW)
     }
 
-    /// The rows that have a significant neighbour.
-    #[inline(always)]
-    fn neighbours(&self) -> S::u8s {
-        let sides = self.left | self.right;
-        // No bit can cross into the next lane's rows, so the faster shifts of words will do.
-        let all = (sides | self.middle).bitcast::<S::u16s>();
-        sides | (all << 1 | all >> 1).to_bytes()
-    }
-
     #[inline(always)]
     fn decode<const RAW: bool, const FIRST: usize, const COUNT: usize>(
         &mut self,
@@ -173,9 +164,15 @@ impl<S: Lanes> Cursor<'_, '_, S> {
     /// Decodes the sign of the samples that have just become significant, and records them.
     #[inline(always)]
     fn code_sign<const RAW: bool, const ROW: usize>(&mut self, lanes: S::mask8s) {
-        if lanes.all_false() {
-            return;
+        if lanes.any_true() {
+            let value = self.decode_sign::<RAW, ROW>(lanes);
+            self.record::<ROW>(lanes, value);
         }
+    }
+
+    /// Gives the byte of a sample that has just become significant.
+    #[inline(always)]
+    fn decode_sign<const RAW: bool, const ROW: usize>(&mut self, lanes: S::mask8s) -> S::u8s {
         let simd = self.simd;
         let [above, [left, own, right], below] = &self.samples;
         let up = if ROW == 0 {
@@ -191,9 +188,13 @@ impl<S: Lanes> Cursor<'_, '_, S> {
         let (context, predicted) = sign_prediction(simd, left[ROW] | right[ROW], up | down);
         let predicted = if RAW { simd.bytes(POSITIVE) } else { predicted };
         let surprise = self.decode::<RAW, SIGN, 5>(context, lanes);
-        let lanes = simd.ones(lanes);
-        let sign = predicted ^ (simd.ones(surprise) & (POSITIVE ^ NEGATIVE));
-        self.samples[1][1][ROW] |= (sign | self.plane) & lanes;
+        (predicted | self.plane) ^ (simd.ones(surprise) & (POSITIVE ^ NEGATIVE))
+    }
+
+    #[inline(always)]
+    fn record<const ROW: usize>(&mut self, lanes: S::mask8s, value: S::u8s) {
+        let lanes = self.simd.ones(lanes);
+        self.samples[1][1][ROW] |= value & lanes;
         self.middle |= lanes & (2 << ROW);
         self.column().significant = self.middle;
         if ROW == 0 && !self.causal {
@@ -220,34 +221,23 @@ impl<S: Lanes> Cursor<'_, '_, S> {
         todo | self.simd.ones(ones) & free & (4 << ROW)
     }
 
+    /// Rows 1 to 3 of the clean-up pass.
     #[inline(always)]
-    fn refine<const RAW: bool, const ROW: usize>(
-        &mut self,
-        todo: S::u8s,
-        neighbours: S::u8s,
-        refined: S::u8s,
-    ) {
+    fn clean<const ROW: usize>(&mut self, todo: S::u8s) {
         let lanes = self.row::<ROW>(todo);
         if lanes.any_true() {
-            let first_time = self.simd.ones(self.row::<ROW>(neighbours)) & 1;
-            let context = self
-                .row::<ROW>(refined)
-                .select(self.simd.bytes(2), first_time);
-            let ones = self.decode::<RAW, REFINEMENT, 3>(context, lanes);
-            self.samples[1][1][ROW] |= self.simd.ones(ones) & self.plane;
+            let ones = self.decode::<false, 0, 9>(self.zero_context::<ROW, 0>(), lanes);
+            self.code_sign::<false, ROW>(ones);
         }
     }
+}
 
-    /// Rows 1 to 3 of the clean-up pass. `ended` marks the sample that ended a run.
-    #[inline(always)]
-    fn clean<const ROW: usize>(&mut self, todo: S::u8s, ended: S::u8s) {
-        let lanes = self.row::<ROW>(todo);
-        let mut ones = self.row::<ROW>(ended);
-        if lanes.any_true() {
-            ones |= self.decode::<false, 0, 9>(self.zero_context::<ROW, 0>(), lanes);
-        }
-        self.code_sign::<false, ROW>(ones);
-    }
+/// The rows of a column that have a significant neighbour.
+#[inline(always)]
+fn neighbours<S: Lanes>(left: S::u8s, middle: S::u8s, right: S::u8s) -> S::u8s {
+    // No bit can cross into the next lane's rows, so the faster shifts of words will do.
+    let all = (left | right | middle).bitcast::<S::u16s>();
+    left | right | (all << 1 | all >> 1).to_bytes()
 }
 
 /// D.3.1.
@@ -265,7 +255,7 @@ pub fn significance<S: Lanes, const RAW: bool>(
         #[inline(always)]
         |at| {
             let free = at.valid & !at.middle;
-            let mut todo = free & at.neighbours();
+            let mut todo = free & neighbours::<S>(at.left, at.middle, at.right);
             if simd.any(todo) {
                 todo = at.propagate::<RAW, 0>(todo, free);
                 todo = at.propagate::<RAW, 1>(todo, free);
@@ -277,7 +267,8 @@ pub fn significance<S: Lanes, const RAW: bool>(
     );
 }
 
-/// D.3.3.
+/// D.3.3. Its contexts do not depend on its decisions, so each lane can go straight to its own next
+/// sample among the eight of two columns.
 #[inline(never)]
 #[simd]
 pub fn refinement<S: Lanes, const RAW: bool>(
@@ -286,22 +277,67 @@ pub fn refinement<S: Lanes, const RAW: bool>(
     active: S::mask8s,
     plane: u8,
 ) {
-    group.scan(
-        active,
-        plane,
-        #[inline(always)]
-        |at| {
-            let todo = at.middle & at.valid & !at.column().visited;
-            if simd.any(todo) {
-                let (neighbours, refined) = (at.neighbours(), at.column().refined);
-                at.column().refined |= todo;
-                at.refine::<RAW, 0>(todo, neighbours, refined);
-                at.refine::<RAW, 1>(todo, neighbours, refined);
-                at.refine::<RAW, 2>(todo, neighbours, refined);
-                at.refine::<RAW, 3>(todo, neighbours, refined);
+    #[inline(always)]
+    fn join<S: Lanes>(first: S::u8s, second: S::u8s) -> S::u8s {
+        ((first & ROWS).bitcast::<S::u16s>() >> 1 | (second & ROWS).bitcast::<S::u16s>() << 3)
+            .to_bytes()
+    }
+    let (plane, pitch) = (simd.bytes(plane), group.inside.len() + 2);
+    let mut coder = group.coder;
+    let stripes = group
+        .columns
+        .chunks_exact_mut(pitch)
+        .zip(group.samples.chunks_exact_mut(pitch));
+    for (columns, samples) in stripes.skip(1).take(group.rows.len()) {
+        for (x, samples) in (0..)
+            .step_by(2)
+            .zip(samples[1..pitch - 1].as_chunks_mut::<2>().0)
+        {
+            let [left, first, second, right] = columns[x..]
+                .first_chunk_mut()
+                .expect("the grid has a border");
+            let own = [
+                first.significant & !first.visited,
+                second.significant & !second.visited,
+            ];
+            let mut todo = join::<S>(own[0], own[1]) & simd.ones(active);
+            if !simd.any(todo) {
+                continue;
             }
-        },
-    );
+            let refined = join::<S>(first.refined, second.refined);
+            let beside = join::<S>(
+                neighbours::<S>(left.significant, first.significant, second.significant),
+                neighbours::<S>(first.significant, second.significant, right.significant),
+            );
+            first.refined |= own[0];
+            second.refined |= own[1];
+            let mut ones = simd.bytes(0);
+            loop {
+                let sample = todo & (simd.bytes(0) - todo);
+                todo ^= sample;
+                let lanes = !sample.simd_eq(0);
+                let decision = if RAW {
+                    coder.read_raw(&mut group.streams, lanes)
+                } else {
+                    let context = (sample & (beside | refined)).min(1) + (sample & refined).min(1);
+                    group.contexts.decode::<REFINEMENT, 3>(
+                        &mut coder,
+                        &mut group.streams,
+                        context,
+                        lanes,
+                    )
+                };
+                ones |= simd.ones(decision) & sample;
+                if !simd.any(todo) {
+                    break;
+                }
+            }
+            for (bit, sample) in samples.as_flattened_mut().iter_mut().enumerate() {
+                *sample |= simd.has_bit(ones, bit as u32).select(plane, simd.bytes(0));
+            }
+        }
+    }
+    group.coder = coder;
 }
 
 /// D.3.4.
@@ -330,20 +366,26 @@ pub fn clean_up<S: Lanes>(simd: S, group: &mut Group<S>, active: S::mask8s, plan
                     return;
                 }
             }
-            let mut ended = simd.bytes(0);
             let broken = ones & runs;
             if broken.any_true() {
                 let lower = at.coder.decode_uniform(at.streams, broken);
                 let odd = at.coder.decode_uniform(at.streams, broken);
                 let pair = lower.select(simd.bytes(8), simd.ones(broken) & 2);
-                ended = pair + (pair & simd.ones(odd));
+                let ended = pair + (pair & simd.ones(odd));
                 // The rows below the one that ended the run are coded as usual.
                 todo |= (simd.bytes(0) - ended - ended) & ROWS;
+                // That sample has no significant neighbour in any row, so its sign can go with row 0's.
+                let value = at.decode_sign::<false, 0>(ones);
+                at.record::<0>(ones & !runs | at.row::<0>(ended), value);
+                at.record::<1>(at.row::<1>(ended), value);
+                at.record::<2>(at.row::<2>(ended), value);
+                at.record::<3>(at.row::<3>(ended), value);
+            } else {
+                at.code_sign::<false, 0>(ones);
             }
-            at.code_sign::<false, 0>(ones & !runs | at.row::<0>(ended));
-            at.clean::<1>(todo, ended);
-            at.clean::<2>(todo, ended);
-            at.clean::<3>(todo, ended);
+            at.clean::<1>(todo);
+            at.clean::<2>(todo);
+            at.clean::<3>(todo);
         },
     );
 }
