@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use wavelane_codestream::Result;
+use wavelane_codestream::{Result, classic::tables::planes_in};
 
 use crate::{
     block::{BlockJob, Pool},
@@ -81,16 +81,16 @@ fn kind(job: &BlockJob) -> u16 {
 /// Blocks with near keys keep each other's lanes busy. The largest key is the longest work.
 fn sort_key(job: &BlockJob) -> u64 {
     let class = |size: usize| u64::from(size.next_power_of_two().ilog2());
-    let passes = if job.block.ht {
+    let planes = if job.block.ht {
         0
     } else {
-        u64::from(job.block.passes)
+        u64::from(planes_in(job.block.passes.into()))
     };
     let density = (job.block.bytes.min(1 << 19) << 12) / (job.width * job.height) as u32;
     u64::from(kind(job)) << 48
         | class(job.width) << 44
         | class(job.height) << 40
-        | passes << 32
+        | planes << 32
         | u64::from(density)
 }
 

@@ -30,6 +30,9 @@ impl DecodedTile {
     #[inline(always)]
     pub fn blocks(&self, band: usize, columns: Range<u32>, row: u32) -> &[Option<Coefficients>] {
         let state = &self.bands[band];
+        if state.blocks.is_empty() {
+            return &[];
+        }
         let first = self.plan.bands[band].grid.index_of(columns.start, row) - state.released;
         state
             .blocks

@@ -24,6 +24,13 @@ impl Axis {
         }
     }
 
+    /// Starts earlier, at a multiple of `step`.
+    pub fn align(&mut self, step: usize) {
+        let more = self.first_input.rem_euclid(step as i64);
+        self.first_input -= more;
+        self.inputs += more as usize;
+    }
+
     /// The sub-band sample that stands for an input. `available` are those that exist and matter.
     #[inline]
     pub fn source(&self, input: usize, high: bool, available: Range<u32>) -> u32 {

@@ -19,58 +19,78 @@ pub struct BandWindow {
     pub step: f32,
 }
 
-/// One row of a window, as it lies in the blocks.
+/// [`STEPS`] rows of a window that follow one another in one row of blocks.
 #[derive(Clone, Copy, Default)]
-pub struct Row<'a> {
+pub struct Run<'a> {
     blocks: &'a [Option<Coefficients>],
-    top: usize,
+    /// The first row's place in the blocks.
+    pub top: usize,
     step: f32,
 }
 
-impl BandWindow {
-    /// Whether all its blocks hold words and start at multiples of 16 columns.
-    pub fn is_plain(&self, tile: &DecodedTile) -> bool {
-        let band = &tile.plan.bands[self.band];
-        let first_block =
-            (self.samples.x0 >> band.block_size.x << band.block_size.x).max(band.rect.x0);
-        band.block_size.x >= 4 && first_block.is_multiple_of(16) && !tile.has_wide_blocks(self.band)
-    }
+/// Some columns of a [`Run`] in one block, and the value of their unit.
+pub struct Words<'a> {
+    pub rows: [&'a [i16]; STEPS],
+    pub unit: f32,
+}
 
+impl BandWindow {
+    /// The rows as a run, if they are one, in blocks that hold words and start at multiples of 16.
     #[inline(always)]
-    pub fn row<'a>(&self, tile: &'a DecodedTile, y: u32) -> Row<'a> {
+    pub fn run<'a>(&self, tile: &'a DecodedTile, rows: &[u32; STEPS]) -> Option<Run<'a>> {
         let band = &tile.plan.bands[self.band];
-        if band.first_block.is_none() || self.samples.is_empty() {
-            return Row::default();
-        }
         let size = band.block_size;
-        Row {
-            blocks: tile.blocks(self.band, self.samples.cells(size).columns(), y >> size.y),
-            top: (y - (y >> size.y << size.y).max(band.rect.y0)) as usize,
+        let left = (self.samples.x0 >> size.x << size.x).max(band.rect.x0);
+        let follow = rows
+            .windows(2)
+            .all(|pair| follows(pair[0], pair[1], size.y));
+        let is_plain = size.x >= 4 && left.is_multiple_of(16) && !tile.has_wide_blocks(self.band);
+        (follow && is_plain && !self.samples.is_empty()).then(|| Run {
+            blocks: tile.blocks(
+                self.band,
+                self.samples.cells(size).columns(),
+                rows[0] >> size.y,
+            ),
+            top: (rows[0] - (rows[0] >> size.y << size.y).max(band.rect.y0)) as usize,
             step: self.step,
-        }
+        })
     }
 }
 
-impl<'a> Row<'a> {
+/// Whether a row is the next in the same block.
+fn follows(row: u32, next: u32, height_log2: u8) -> bool {
+    next == row + 1 && next >> height_log2 == row >> height_log2
+}
+
+impl<'a> Run<'a> {
     #[inline(always)]
     pub fn is_coded(&self) -> bool {
         self.blocks.iter().any(Option::is_some)
     }
 
-    /// Columns of the window's `index`th block, which must be [plain](BandWindow::is_plain), and
-    /// the value of a unit. It asks for the same part of the next batch.
+    /// Columns of the window's `index`th block, if it is coded. It asks for those of the next run.
     #[inline(always)]
-    pub fn words<S: Simd>(&self, simd: S, index: usize, columns: Range<usize>) -> (&'a [i16], f32) {
-        static ZEROS: [i16; 1024] = [0; 1024];
-        let Some(Some(block)) = self.blocks.get(index) else {
-            return (&ZEROS[..columns.len()], 0.0);
-        };
-        let words =
-            &block.samples.get::<i16>()[self.top * block.stride + columns.start..][..columns.len()];
-        let ahead = words.as_ptr().wrapping_add(STEPS * block.stride);
-        prefetch(simd, ahead);
-        prefetch(simd, ahead.wrapping_add(VECTOR / 2));
-        (words, self.step * block.unit)
+    pub fn words<S: Simd>(
+        &self,
+        simd: S,
+        index: usize,
+        columns: Range<usize>,
+    ) -> Option<Words<'a>> {
+        let block = self.blocks.get(index)?.as_ref()?;
+        let samples = &block.samples.get::<i16>()[self.top * block.stride + columns.start..];
+        let mut rows = [samples; STEPS];
+        for (index, row) in rows.iter_mut().enumerate() {
+            *row = &samples[index * block.stride..][..columns.len()];
+            let ahead = row.as_ptr().wrapping_add(STEPS * block.stride);
+            prefetch(simd, ahead);
+            if columns.len() > VECTOR / 2 {
+                prefetch(simd, ahead.wrapping_add(VECTOR / 2));
+            }
+        }
+        Some(Words {
+            rows,
+            unit: self.step * block.unit,
+        })
     }
 }
 
@@ -93,7 +113,7 @@ pub fn read<S: Simd, T: Sample>(
     let size = band.block_size;
     let columns = samples.cells(size).columns();
     let blocks = |y: u32| tile.blocks(window.band, columns.clone(), y >> size.y);
-    let runs = || rows.chunk_by(|&row, &next| next == row + 1 && next >> size.y == row >> size.y);
+    let runs = || rows.chunk_by(|&row, &next| follows(row, next, size.y));
     if runs().all(|run| blocks(run[0]).iter().all(Option::is_none)) {
         return false;
     }

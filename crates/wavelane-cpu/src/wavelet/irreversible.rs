@@ -10,7 +10,7 @@ use fearless_simd_macros::simd;
 
 use super::{
     BATCH, Batch, MARGIN, PITCH, STEPS,
-    band::{BandWindow, Row},
+    band::{BandWindow, Run, Words},
     lifting::{Sample, across, down, load},
 };
 use crate::{store::DecodedTile, vector::words_to_floats};
@@ -32,8 +32,15 @@ trait Rows<S: Simd> {
 
 struct Floats<'a>([&'a [f32]; STEPS]);
 
-/// Each row, and the value of its unit.
-struct Words<'a>([(&'a [i16], f32); STEPS]);
+/// The rows of a block that is not coded.
+struct Zeros;
+
+impl<S: Simd> Rows<S> for Zeros {
+    #[inline(always)]
+    fn get(&self, simd: S, _: usize, _: usize) -> S::f32s {
+        S::f32s::splat(simd, 0.0)
+    }
+}
 
 impl<S: Simd> Rows<S> for Floats<'_> {
     #[inline(always)]
@@ -45,8 +52,7 @@ impl<S: Simd> Rows<S> for Floats<'_> {
 impl<S: Simd> Rows<S> for Words<'_> {
     #[inline(always)]
     fn get(&self, simd: S, row: usize, x: usize) -> S::f32s {
-        let (words, unit) = self.0[row];
-        words_to_floats(simd, &words[x..x + S::f32s::LEN]) * unit
+        words_to_floats(simd, &self.rows[row][x..x + S::f32s::LEN]) * self.unit
     }
 }
 
@@ -59,23 +65,6 @@ impl<'a> Floats<'a> {
             &b[columns.clone()],
             &c[columns.clone()],
             &d[columns],
-        ])
-    }
-}
-
-impl<'a> Words<'a> {
-    #[inline(always)]
-    fn of<S: Simd>(
-        simd: S,
-        [a, b, c, d]: &[Row<'a>; STEPS],
-        block: usize,
-        columns: Range<usize>,
-    ) -> Self {
-        Self([
-            a.words(simd, block, columns.clone()),
-            b.words(simd, block, columns.clone()),
-            c.words(simd, block, columns.clone()),
-            d.words(simd, block, columns),
         ])
     }
 }
@@ -130,6 +119,7 @@ struct Half<'a> {
     high: &'a BandWindow,
     rows: &'a [[u32; STEPS]; 2],
     origin: i64,
+    follows: bool,
     history: &'a mut [f32],
     out: &'a mut [f32],
 }
@@ -137,13 +127,7 @@ struct Half<'a> {
 /// Lifts a half down. Gives false, and does nothing, if it is all zeros.
 #[inline(never)]
 #[simd]
-fn half_down<S: Simd>(
-    simd: S,
-    half: Half,
-    is_quiet: &mut bool,
-    spare: &mut [f32],
-    zeros: &[f32],
-) -> bool {
+fn half_down<S: Simd>(simd: S, half: Half, spare: &mut [f32], zeros: &[f32]) -> bool {
     let Half {
         tile,
         ll,
@@ -151,18 +135,12 @@ fn half_down<S: Simd>(
         high,
         rows,
         origin,
+        follows,
         history,
         out,
     } = half;
-    let (mut low_rows, mut high_rows) = ([Row::default(); STEPS], [Row::default(); STEPS]);
-    for step in 0..STEPS {
-        low_rows[step] = low.map_or_else(Row::default, |low| low.row(tile, rows[0][step]));
-        high_rows[step] = high.row(tile, rows[1][step]);
-    }
-    // One batch of zeros is enough to empty the history.
-    let is_zero = ll.is_none() && !low_rows.iter().chain(&high_rows).any(Row::is_coded);
     let columns = high.samples.columns();
-    if columns.is_empty() || std::mem::replace(is_quiet, is_zero) && is_zero {
+    if columns.is_empty() {
         return false;
     }
     let lanes = S::f32s::LEN as u32;
@@ -172,7 +150,8 @@ fn half_down<S: Simd>(
     );
     let place = |x: u32| (i64::from(x) - origin) as usize;
 
-    if !high.is_plain(tile) || low.is_some_and(|low| !low.is_plain(tile)) {
+    let low_run = low.map_or(Some(Run::default()), |low| low.run(tile, &rows[0]));
+    let Some((low_run, high_run)) = low_run.zip(high.run(tile, &rows[1])) else {
         let (low_lines, high_lines) = spare.split_at_mut(STEPS * PITCH);
         let has_low =
             low.is_some_and(|low| low.read_lines(simd, tile, &rows[0], origin, low_lines));
@@ -190,6 +169,11 @@ fn half_down<S: Simd>(
             &mut out[at.start..],
         );
         return true;
+    };
+    // One batch of zeros is enough to empty the history, so later ones in the same blocks are free.
+    let is_settled = follows && low_run.top.min(high_run.top) >= STEPS;
+    if is_settled && !low_run.is_coded() && !high_run.is_coded() {
+        return false;
     }
     let band = &tile.plan.bands[high.band];
     let mut left = (x >> band.block_size.x << band.block_size.x).max(band.rect.x0);
@@ -197,24 +181,21 @@ fn half_down<S: Simd>(
         let right = (left | ((1 << band.block_size.x) - 1)).min(end - 1) + 1;
         let (within, at) = ((x - left) as usize..(right - left) as usize, place(x));
         let (width, history, out) = (within.len(), &mut history[4 * at..], &mut out[at..]);
-        let high = Words::of(simd, &high_rows, block, within.clone());
-        match ll {
-            Some(ll) => lift_down(
-                simd,
-                Floats::of(ll, at..at + width),
-                high,
-                width,
-                history,
-                out,
-            ),
-            None => lift_down(
-                simd,
-                Words::of(simd, &low_rows, block, within),
-                high,
-                width,
-                history,
-                out,
-            ),
+        let ll = ll.map(|ll| Floats::of(ll, at..at + width));
+        match (
+            ll,
+            low_run.words(simd, block, within.clone()),
+            high_run.words(simd, block, within),
+        ) {
+            (Some(ll), _, Some(high)) => lift_down(simd, ll, high, width, history, out),
+            (Some(ll), _, None) => lift_down(simd, ll, Zeros, width, history, out),
+            (None, Some(low), Some(high)) => lift_down(simd, low, high, width, history, out),
+            (None, Some(low), None) => lift_down(simd, low, Zeros, width, history, out),
+            (None, None, Some(high)) => lift_down(simd, Zeros, high, width, history, out),
+            (None, None, None) if is_settled => out
+                .chunks_mut(PITCH)
+                .for_each(|line| line[..width].fill(0.0)),
+            (None, None, None) => lift_down(simd, Zeros, Zeros, width, history, out),
         }
         if right == end {
             break;
@@ -234,6 +215,7 @@ pub fn synthesize<S: Simd>(simd: S, batch: Batch<f32>) {
         lead,
         inputs,
         mirrors,
+        follows,
         zeros,
         ..
     } = batch;
@@ -252,10 +234,11 @@ pub fn synthesize<S: Simd>(simd: S, batch: Batch<f32>) {
         high: lh,
         rows: &rows,
         origin,
+        follows,
         history: low_history,
         out: lows,
     };
-    if !half_down(simd, half, &mut false, spare, zeros) {
+    if !half_down(simd, half, spare, zeros) {
         lows.fill(0.0);
     }
     let half = Half {
@@ -265,10 +248,11 @@ pub fn synthesize<S: Simd>(simd: S, batch: Batch<f32>) {
         high: hh,
         rows: &rows,
         origin,
+        follows,
         history: high_history,
         out: highs,
     };
-    let has_high = half_down(simd, half, batch.is_quiet, spare, zeros);
+    let has_high = half_down(simd, half, spare, zeros);
 
     // Each pair of steps uses up a column on either side.
     let width = |pairs: usize| (inputs - 2 * pairs).next_multiple_of(S::f32s::LEN);

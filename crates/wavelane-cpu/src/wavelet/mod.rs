@@ -59,7 +59,8 @@ struct Level {
     line_mask: usize,
     lines_made: usize,
     history: Buffer,
-    is_quiet: bool,
+    /// The rows that would follow those of the last batch.
+    next_rows: Option<[[u32; STEPS]; 2]>,
 }
 
 impl Level {
@@ -149,9 +150,15 @@ impl Synthesis {
             } else {
                 level.columns = Axis::new(rect.columns(), window.columns(), reach);
                 level.rows = Axis::new(rect.rows(), window.rows(), reach);
-                // The vertical filter's first outputs come before it has all its inputs.
-                let delay = 4 * i64::from(reach);
-                level.origin = ((window.x0 & !1).into(), i64::from(window.y0 & !1) - delay);
+                if window.height() > 8 * STEPS as u32 {
+                    // Batches that do not straddle two blocks are worth a few more rows.
+                    level.rows.align(STEPS);
+                }
+                // The vertical steps' outputs lag behind their inputs.
+                level.origin = (
+                    (window.x0 & !1).into(),
+                    2 * (level.rows.first_input - i64::from(reach)),
+                );
                 rect = rect.band(Orientation::LL);
                 window = support.intersect(rect);
                 gain *= K * K;
@@ -171,7 +178,7 @@ impl Synthesis {
             let lines = if self.depth == 0 { BATCH } else { 2 * BATCH };
             level.line_mask = lines - 1;
             level.lines_made = 0;
-            level.is_quiet = false;
+            level.next_rows = None;
             level
                 .lines
                 .reserve::<T>(lines * level.stride + MARGIN + 8 * lanes)?;
@@ -238,6 +245,8 @@ fn make_batch<S: Simd, T: Sample>(
             *row = level.rows.source(done / 2 + step, high, available.clone());
         }
     }
+    let next_rows = rows.map(|rows| rows.map(|row| row.wrapping_add(STEPS as u32)));
+    let follows = level.next_rows.replace(next_rows) == Some(rows);
     let last = rows[0].into_iter().fold(0, u32::max);
     while below.first().is_some_and(|ll| !ll.has_made(last)) {
         make_batch::<S, T>(simd, below, has_lowest, tile, inputs);
@@ -259,7 +268,7 @@ fn make_batch<S: Simd, T: Sample>(
         inputs: level.columns.inputs,
         mirrors: &level.mirrors,
         history: level.history.get_mut(),
-        is_quiet: &mut level.is_quiet,
+        follows,
         spare: inputs.lines.get_mut(),
         zeros: inputs.zeros.get(),
         lines,
@@ -286,8 +295,8 @@ pub struct Batch<'a, T> {
     mirrors: &'a [Mirror; 2],
     /// What the vertical steps carry from one batch to the next.
     history: &'a mut [T],
-    /// Whether the history of HL and HH is known to be zero.
-    is_quiet: &'a mut bool,
+    /// Whether the batch before had the rows just above these.
+    follows: bool,
     spare: &'a mut [T],
     zeros: &'a [T],
     lines: &'a mut [T],

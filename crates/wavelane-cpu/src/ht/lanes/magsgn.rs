@@ -84,10 +84,20 @@ struct Samples<S: Lanes> {
 }
 
 /// Sixteen columns of two lines, for each block of a vector.
+#[derive(Clone, Copy)]
 pub struct Lines<S: Lanes> {
-    pub top: [S::i16s; 2],
-    pub bottom: [S::i16s; 2],
+    pub samples: [[S::i16s; 2]; 2],
     pub exponents: S::u8s,
+}
+
+impl<S: Lanes> Lines<S> {
+    #[inline(always)]
+    pub fn zeros(simd: S) -> Self {
+        Self {
+            samples: [[S::i16s::splat(simd, 0); 2]; 2],
+            exponents: simd.bytes(0),
+        }
+    }
 }
 
 /// The string of each block of a vector, from a chunk's first byte.
@@ -219,8 +229,10 @@ impl<S: Lanes> Chunk<S> {
             .pack([v_first >> 9, v_second >> 9])
             .cast_unsigned();
         Lines {
-            top: [first << 8 >> 8, second << 8 >> 8],
-            bottom: [first >> 8, second >> 8],
+            samples: [
+                [first << 8 >> 8, second << 8 >> 8],
+                [first >> 8, second >> 8],
+            ],
             exponents: bit_length::<S, 0>(lower),
         }
     }
@@ -276,8 +288,7 @@ impl<S: Lanes> Chunk<S> {
         let low = simd.pack([v_0 << 7 >> 8, v_1 << 7 >> 8]).cast_unsigned();
         let high = simd.pack([v_0 >> 9, v_1 >> 9]).cast_unsigned();
         Lines {
-            top: [top_0, top_1],
-            bottom: [bottom_0, bottom_1],
+            samples: [[top_0, top_1], [bottom_0, bottom_1]],
             exponents: bit_length::<S, 0>(low).max(bit_length::<S, 8>(high)),
         }
     }

@@ -6,7 +6,7 @@
 mod magsgn;
 mod vlc;
 
-use fearless_simd::prelude::*;
+use fearless_simd::{i16x8, prelude::*};
 use fearless_simd_macros::simd;
 use wavelane_codestream::Result;
 use wavelane_math::Isa;
@@ -100,7 +100,11 @@ fn decode<S: Lanes>(
         .map(|job| job.height.div_ceil(2))
         .max()
         .unwrap_or(0);
-    let stride = width.next_multiple_of(16);
+    let stride = if width <= 16 {
+        16
+    } else {
+        width.next_multiple_of(32)
+    };
     let zero = simd.bytes(0);
 
     strings.clear();
@@ -175,17 +179,29 @@ fn decode<S: Lanes>(
             let place = Place {
                 first: 2 * row * stride + 32 * index,
                 stride,
-                halves: ((stride - 32 * index) / 16).min(2),
             };
-            unpack(
-                simd,
-                row_chunks,
-                &blocks,
-                &strings.magsgn,
-                &mut outputs,
-                &mut below[index + 1],
-                place,
-            );
+            let (string, exponents) = (&strings.magsgn, &mut below[index + 1]);
+            if stride == 16 {
+                unpack::<S, 1>(
+                    simd,
+                    row_chunks,
+                    &blocks,
+                    string,
+                    &mut outputs,
+                    exponents,
+                    place,
+                );
+            } else {
+                unpack::<S, 2>(
+                    simd,
+                    row_chunks,
+                    &blocks,
+                    string,
+                    &mut outputs,
+                    exponents,
+                    place,
+                );
+            }
         }
         std::mem::swap(&mut above, &mut below);
     }
@@ -247,14 +263,12 @@ fn measure<S: Lanes>(
 struct Place {
     first: usize,
     stride: usize,
-    /// How many runs of 16 columns the blocks have room for.
-    halves: usize,
 }
 
-/// Decodes the samples of each block's chunk.
+/// Decodes the samples of one or both halves of each block's chunk.
 #[inline(never)]
 #[simd]
-fn unpack<S: Lanes>(
+fn unpack<S: Lanes, const HALVES: usize>(
     simd: S,
     chunks: &[Chunk<S>],
     blocks: &[Blocks<S>; VECTORS],
@@ -270,20 +284,9 @@ fn unpack<S: Lanes>(
         .zip(outputs.chunks_exact_mut(parts))
         .zip(exponents)
     {
+        let mut lines = [Lines::zeros(simd); HALVES];
         if !simd.any(chunk.states) {
-            let zeros = [S::i16s::splat(simd, 0); 2];
-            for (half, exponents) in exponents.iter_mut().enumerate().take(place.halves) {
-                *exponents = store(
-                    Lines::<S> {
-                        top: zeros,
-                        bottom: zeros,
-                        exponents: simd.bytes(0),
-                    },
-                    outputs,
-                    place,
-                    half,
-                );
-            }
+            store(&lines, outputs, exponents, place);
             continue;
         }
         let mut windows: Windows = [&[0; _]; 4];
@@ -295,43 +298,50 @@ fn unpack<S: Lanes>(
         }
         if chunk.is_small(blocks) {
             let offsets = chunk.offsets(true);
-            for (half, exponents) in exponents.iter_mut().enumerate().take(place.halves) {
-                *exponents = store(
-                    chunk.small(blocks, &windows, offsets, half),
-                    outputs,
-                    place,
-                    half,
-                );
+            lines[0] = chunk.small(blocks, &windows, offsets, 0);
+            if HALVES == 2 {
+                lines[1] = chunk.small(blocks, &windows, offsets, 1);
             }
+            store(&lines, outputs, exponents, place);
         } else {
             let offsets = chunk.offsets(false);
-            for (half, exponents) in exponents.iter_mut().enumerate().take(place.halves) {
-                *exponents = store(
-                    chunk.large(blocks, &windows, offsets, half),
-                    outputs,
-                    place,
-                    half,
-                );
+            lines[0] = chunk.large(blocks, &windows, offsets, 0);
+            if HALVES == 2 {
+                lines[1] = chunk.large(blocks, &windows, offsets, 1);
             }
+            store(&lines, outputs, exponents, place);
         }
     }
 }
 
-/// Writes each block's part of the lines, and gives their exponents.
+/// Writes each block's part of the lines, and keeps their exponents.
 #[inline(always)]
-fn store<S: Lanes>(lines: Lines<S>, outputs: &mut [Output], place: Place, half: usize) -> S::u8s {
+fn store<S: Lanes, const HALVES: usize>(
+    lines: &[Lines<S>; HALVES],
+    outputs: &mut [Output],
+    exponents: &mut Exponents<S>,
+    place: Place,
+) {
+    for (exponents, lines) in exponents.iter_mut().zip(lines) {
+        *exponents = lines.exponents;
+    }
     for (part, output) in outputs.iter_mut().enumerate() {
-        let samples = &mut output.samples[place.first + 16 * half..];
-        for (start, line) in [(0, lines.top), (place.stride, lines.bottom)] {
+        let samples = &mut output.samples[place.first..][..place.stride + 16 * HALVES];
+        for (line, start) in [0, place.stride].into_iter().enumerate() {
             // The row of quads after the next is still in a distant cache.
             prefetch(
-                lines.exponents.token(),
+                lines[0].exponents.token(),
                 samples.as_ptr().wrapping_add(start + 4 * place.stride),
             );
-            let (first, second) = samples[start..start + 16].split_at_mut(8);
-            first.copy_from_slice(&line[0].as_slice()[8 * part..][..8]);
-            second.copy_from_slice(&line[1].as_slice()[8 * part..][..8]);
+            for (half, lines) in lines.iter().enumerate() {
+                let [first, second] = lines.samples[line];
+                let piece = |vector: S::i16s| {
+                    i16x8::from_slice(vector.token(), &vector.as_slice()[8 * part..][..8])
+                };
+                piece(first)
+                    .combine(piece(second))
+                    .store_slice(&mut samples[start + 16 * half..][..16]);
+            }
         }
     }
-    lines.exponents
 }
