@@ -126,10 +126,12 @@ impl Pool {
     /// Gives a buffer for each of the sizes, in bytes. One that is too small grows when it is used.
     pub fn take(&self, sizes: impl Iterator<Item = usize>) -> Vec<Coefficients> {
         let mut classes = self.0.lock().expect("no holder panics");
+        // Any buffer is better than a new one: the pool then never holds more than were in use.
         let mut take = |bytes| {
-            classes[Self::class(bytes)..]
+            let (smaller, larger) = classes.split_at_mut(Self::class(bytes));
+            larger
                 .iter_mut()
-                .take(2)
+                .chain(smaller.iter_mut().rev())
                 .find_map(Vec::pop)
         };
         sizes.map(|bytes| take(bytes).unwrap_or_default()).collect()

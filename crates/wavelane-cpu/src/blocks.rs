@@ -52,7 +52,9 @@ pub fn decode(wave: &mut [Slice], works: &[Work], pool: &Pool, workers: &Workers
         }
     }
     jobs.sort_by_cached_key(|job| Reverse(sort_key(job)));
-    let lanes = vector::lanes(workers.isa);
+    // With few blocks, narrower groups give more threads something to do.
+    let share = jobs.len().div_ceil(workers.threads).next_power_of_two();
+    let lanes = vector::lanes(workers.isa).min(share);
     let mut groups = Vec::new();
     let mut rest = jobs.as_mut_slice();
     while !rest.is_empty() {
@@ -103,9 +105,9 @@ fn group_length(jobs: &[BlockJob]) -> usize {
         kind(job) == kind(&jobs[0]) && width * height <= 4096
     });
     let jobs = &jobs[..fitting.count()];
-    if jobs[0].block.ht || classic::fills_lanes(jobs) {
+    if jobs[0].block.ht {
         jobs.len()
     } else {
-        1
+        classic::worth_grouping(jobs)
     }
 }

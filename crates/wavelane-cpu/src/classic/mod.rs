@@ -101,10 +101,14 @@ impl Decoder {
     }
 }
 
-/// Whether lanes are faster for these blocks than taking the first, the longest, on its own.
-pub fn fills_lanes(jobs: &[BlockJob]) -> bool {
-    jobs.iter()
-        .map(|job| u64::from(job.block.bytes))
-        .sum::<u64>()
-        >= 8 * u64::from(jobs[0].block.bytes)
+/// How many of these blocks are fastest in one group. A group takes as long as its longest block,
+/// the first, makes it; so the others must bring enough work to pay for its lanes.
+pub fn worth_grouping(jobs: &[BlockJob]) -> usize {
+    let bytes = |job: &BlockJob| u64::from(job.block.bytes).max(1);
+    match jobs.iter().map(bytes).sum::<u64>() / bytes(&jobs[0]) {
+        0..8 => 1,
+        // A step of 64 lanes is slower than one of 32.
+        8..16 => jobs.len().min(32),
+        _ => jobs.len(),
+    }
 }

@@ -160,8 +160,13 @@ fn decode<S: Lanes>(
     }
     let [mut above, mut below] = memory.exponents.each_mut();
     let mut row_chunks = [Chunk::empty(simd); VECTORS];
-    let row_chunks = &mut row_chunks[..outputs.len() / parts];
+    let mut live = count;
     for row in 0..rows {
+        // The smallest blocks come last, and end first.
+        while live > 0 && sizes[lane_of::<S>(live - 1)].1 <= row {
+            live -= 1;
+        }
+        let row_chunks = &mut row_chunks[..live.div_ceil(parts)];
         let pairs = &mut memory.pairs[..=pairs];
         if row == 0 {
             vlc::decode_row::<S, true>(simd, &mut halves, row, pairs, strings, &mut clean_ups);
