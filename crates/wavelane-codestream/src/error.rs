@@ -27,6 +27,9 @@ pub enum Error {
     /// The options or buffers do not fit the image.
     #[error("{0}")]
     Request(String),
+    /// There is no GPU that can be used, or it failed.
+    #[error("GPU: {0}")]
+    Device(String),
     /// The progress callback asked to stop.
     #[error("cancelled")]
     Cancelled,

@@ -22,6 +22,7 @@ mod reader;
 mod report;
 mod source;
 mod tile_parts;
+pub mod transform;
 mod walk;
 
 pub use codestream::Codestream;

@@ -3,15 +3,12 @@
 use std::ops::Add;
 
 use fearless_simd::prelude::*;
-use wavelane_codestream::Component;
+use wavelane_codestream::{
+    Component,
+    transform::{BLUE_FROM_CB, GREEN_FROM_CB, GREEN_FROM_CR, RED_FROM_CR},
+};
 
 use crate::wavelet::Sample;
-
-/// Equations G-12 to G-14.
-const RED_FROM_CR: f32 = 1.402;
-const GREEN_FROM_CB: f32 = -0.344_136_3;
-const GREEN_FROM_CR: f32 = -0.714_136_3;
-const BLUE_FROM_CB: f32 = 1.772;
 
 /// A run of vectors of one component, after any transform.
 pub trait Vectors<S: Simd, T: Sample> {

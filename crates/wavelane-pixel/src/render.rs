@@ -65,6 +65,15 @@ impl Renderer {
         &self.plan.inputs
     }
 
+    /// The component of each channel, if all that it does is interleave their samples.
+    pub fn interleaved_components(&self) -> Option<Vec<u16>> {
+        let component = |row: &Row| match *row {
+            Row::Input(index) => Some(self.plan.inputs[index]),
+            _ => None,
+        };
+        self.plan.channels.iter().map(component).collect()
+    }
+
     /// The pixels that it writes.
     pub fn output(&self) -> &Output {
         &self.output

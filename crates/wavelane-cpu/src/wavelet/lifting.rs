@@ -5,17 +5,9 @@
 
 use bytemuck::Pod;
 use fearless_simd::{SimdElement, f32x16, i16x16, i32x16, prelude::*};
-use wavelane_codestream::Wavelet;
+use wavelane_codestream::{Wavelet, transform::LIFTING};
 
 use super::{Batch, irreversible, reversible};
-
-/// Table F.4: delta and gamma, then beta and alpha.
-const LIFTING: [[f64; 2]; 2] = [
-    [0.443_506_852_043_971, 0.882_911_075_530_934],
-    [-0.052_980_118_572_961, -1.586_134_342_059_924],
-];
-/// The scaling steps are not done here: they are folded into each sub-band's step size.
-pub const K: f64 = 1.230_174_104_914_001;
 
 /// A type in which a wavelet is computed.
 pub trait Sample: SimdElement + Pod {

@@ -17,7 +17,6 @@ pub use self::lifting::Sample;
 use self::{
     axis::{Axis, Mirror},
     band::BandWindow,
-    lifting::K,
 };
 use crate::{
     memory::{Buffer, VECTOR},
@@ -112,7 +111,7 @@ impl Synthesis {
         let reach = T::WAVELET.reach();
         inputs.lines.reserve::<T>((6 * STEPS + 1) * PITCH)?;
         inputs.zeros.reserve::<T>(STEPS * PITCH)?;
-        let (mut rect, mut gain) = (component.rect, 1.0);
+        let mut rect = component.rect;
         self.depth = 0;
         self.has_lowest = false;
         for resolution in (0..=component.levels()).rev() {
@@ -130,16 +129,12 @@ impl Synthesis {
             };
             let first_band =
                 component.bands.start + (3 * usize::from(resolution)).saturating_sub(2);
-            for (index, orientation) in Orientation::of_resolution(resolution).iter().enumerate() {
+            for index in 0..Orientation::of_resolution(resolution).len() {
                 let band = &tile.plan.bands[first_band + index];
-                let scale = match orientation {
-                    Orientation::HH => 1.0 / (K * K),
-                    _ => 1.0,
-                };
                 level.bands[index] = BandWindow {
                     band: first_band + index,
                     samples: support.intersect(band.rect),
-                    step: (band.step.unwrap_or(1.0) * gain * scale) as f32,
+                    step: band.scaled_step(self.depth),
                 };
             }
             level.window = window;
@@ -161,7 +156,6 @@ impl Synthesis {
                 );
                 rect = rect.band(Orientation::LL);
                 window = support.intersect(rect);
-                gain *= K * K;
                 level.mirrors = [
                     level
                         .columns
