@@ -36,6 +36,8 @@ pub enum Command {
     Decode(Decode),
     /// Show what a file's headers say
     Info(Info),
+    /// List the CPU and the GPUs, and say why any cannot be used
+    Devices,
     /// Print a shell's completion script
     Completions {
         /// The shell

@@ -8,7 +8,7 @@ use wavelane::{
 };
 
 use crate::{
-    args::{self, Device, Shared},
+    args::{self, Shared},
     console::{Bar, Console},
     failure::{Failure, Result},
     input::{self, Input},
@@ -33,12 +33,6 @@ pub fn run(args: &args::Decode, shared: &Shared, console: &mut Console) -> Resul
         ));
     }
     let file_type = FileType::of(&args.output)?;
-    if shared.device == Device::Gpu {
-        return Err(Failure::of(
-            "--device gpu",
-            "this build has no GPU back end",
-        ));
-    }
     let inputs = input::expand(&args.inputs, console)?;
     let paths = pattern::outputs(&args.output, &inputs)?;
 
@@ -53,7 +47,7 @@ pub fn run(args: &args::Decode, shared: &Shared, console: &mut Console) -> Resul
         file_type,
         options: args.options(shared),
         outputs: Outputs::new(&inputs, shared.force, is_pattern),
-        decoder: Decoder::default(),
+        decoder: crate::devices::decoder(shared.device)?,
         bar: console.start_bar(inputs.len()),
         console,
         done: 0,

@@ -3,6 +3,7 @@
 mod args;
 mod console;
 mod decode;
+mod devices;
 mod failure;
 mod info;
 mod input;
@@ -39,6 +40,7 @@ fn run(cli: &Cli, console: &mut Console) -> Result<()> {
     match &cli.command {
         Command::Decode(args) => decode::run(args, &cli.shared, console),
         Command::Info(args) => info::run(args, console),
+        Command::Devices => devices::run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "wavelane", &mut script);

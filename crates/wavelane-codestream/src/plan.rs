@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{BlockStyle, CellSize, Component, Orientation, Rect, Wavelet};
+use crate::{BlockStyle, CellSize, Component, Error, Orientation, Rect, Wavelet};
 
 /// What to decode.
 #[derive(Clone, Debug)]
@@ -136,6 +136,11 @@ impl Tile {
             (index != block.last_chunk).then(|| self.chunks[index as usize].next)
         });
         indices.map(|index| &self.chunks[index as usize])
+    }
+
+    /// The error for one of its blocks that has `what`.
+    pub fn damaged_block(&self, what: &str) -> Error {
+        Error::Damaged(format!("tile {}: a code-block has {what}", self.index))
     }
 
     /// The memory that its tables take, in bytes.

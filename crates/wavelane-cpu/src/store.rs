@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, ops::Range, sync::Arc};
 
-use wavelane_codestream::{Error, Rect, Report, Result, Tile, TileComponent};
+use wavelane_codestream::{Rect, Report, Result, Tile, TileComponent};
 
 use crate::{
     block::{Coefficients, Pool},
@@ -87,8 +87,7 @@ impl Store {
         for (task, coefficients) in slice.blocks.iter().zip(slice.decoded.drain(..)) {
             let tile = &mut self.tiles[task.tile as usize];
             if let Some(what) = coefficients.damage {
-                let damage =
-                    Error::Damaged(format!("tile {}: a code-block has {what}", tile.plan.index));
+                let damage = tile.plan.damaged_block(what);
                 self.report.tolerate(work.order.request.partial, damage)?;
             }
             let (band, state) = (

@@ -3,10 +3,11 @@
 use std::{io, num::NonZeroUsize, sync::Arc};
 
 use wavelane_codestream::check_memory;
-use wavelane_cpu::{Destination, Engine, Job, Order};
+use wavelane_cpu::{Destination, Job, Order};
 
 use crate::{
-    DecodeOptions, Error, Image, Isa, Layout, Picture, Report, Result, Samples, plan::Plan,
+    DecodeOptions, Device, Error, Image, Isa, Layout, Picture, Report, Result, Samples,
+    devices::Engine, plan::Plan,
 };
 
 /// How a [`Decoder`] runs. None of it changes the result.
@@ -16,6 +17,8 @@ pub struct DecoderOptions {
     pub threads: Threads,
     /// The instruction set, if not [`Isa::best`].
     pub isa: Option<Isa>,
+    /// The CPU or a GPU.
+    pub device: Device,
 }
 
 /// The threads that a [`Decoder`] uses.
@@ -69,7 +72,8 @@ impl Default for Decoder {
 }
 
 impl Decoder {
-    /// A decoder with chosen threads or instruction set. It fails only if threads cannot start.
+    /// A decoder with chosen threads or instruction set. It fails only if threads or a GPU's
+    /// queues cannot start.
     pub fn new(options: DecoderOptions) -> Result<Self> {
         let threads = match options.threads {
             Threads::Count(count) if count.get() > 1 => {
@@ -81,7 +85,11 @@ impl Decoder {
             threads => threads,
         };
         Ok(Self {
-            engine: Engine::new(options.isa.unwrap_or_else(Isa::best)),
+            engine: Engine::on(
+                options.device,
+                options.isa.unwrap_or_else(Isa::best),
+                matches!(threads, Threads::Count(_)),
+            )?,
             threads,
         })
     }
@@ -258,16 +266,22 @@ fn job<'a>(
     plan: &'a Plan,
     destination: Destination<'a>,
 ) -> Job<'a> {
-    let order = Order {
+    Job {
+        order: order(image, options, plan),
+        destination,
+    }
+}
+
+pub(crate) fn order<'a>(image: &'a Image, options: &'a DecodeOptions, plan: &'a Plan) -> Order<'a> {
+    Order {
         codestream: &image.codestream,
         request: plan.request.clone(),
         planes: &plan.planes,
         progress: options.progress.as_ref().map(|progress| &*progress.0 as _),
-    };
-    Job { order, destination }
+    }
 }
 
-fn report(mut warnings: Vec<String>, outcome: wavelane_codestream::Report) -> Report {
+pub(crate) fn report(mut warnings: Vec<String>, outcome: wavelane_codestream::Report) -> Report {
     warnings.extend(outcome.warnings);
     Report {
         warnings,

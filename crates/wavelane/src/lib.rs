@@ -22,6 +22,7 @@
 
 mod channels;
 mod decoder;
+mod devices;
 #[cfg(feature = "image")]
 mod hooks;
 mod image;
@@ -30,19 +31,23 @@ mod layout;
 mod options;
 mod picture;
 mod plan;
+mod resident;
 
 pub use crate::image::Image;
 pub use decoder::{Buffer, Decoder, DecoderOptions, Rows, Threads};
+pub use devices::Device;
 #[cfg(feature = "image")]
 pub use hooks::{ImageDecoder, register_image_hooks};
 pub use info::{BlockCoder, Coding, ComponentInfo, Info};
 pub use layout::{Layout, Plane};
 pub use options::{DecodeOptions, Progress, Region};
 pub use picture::{Picture, Report, Samples};
+pub use resident::{DevicePicture, GpuDecoder};
 pub use wavelane_codestream::{
     Error, Result, Source,
     jp2::{Container, Metadata, Resolution, UuidBox},
 };
+pub use wavelane_gpu::{Backend, DeviceBuffer, EngineOptions as GpuOptions, Gpu, Teams};
 pub use wavelane_math::{Isa, UnknownIsa};
 pub use wavelane_pixel::{
     Alpha, ColorSpace, Depth, Format, LabEncoding, SampleType, UnknownName, Window,

@@ -58,7 +58,17 @@ fn a_failed_input_exits_with_1_and_is_named() {
 #[test]
 fn a_gpu_is_never_quietly_replaced() {
     let folder = Folder::with(SAMPLE);
-    folder.refuses("decode in -o a.raw --device gpu", 1, &["no GPU back end"]);
+    let listing = String::from_utf8(folder.run("devices").stdout).unwrap();
+    assert!(listing.starts_with("CPU "), "{listing}");
+    if listing.matches("not usable: ").count() == 3 {
+        folder.refuses(
+            "decode in -o a.raw --device gpu",
+            1,
+            &["GPU: none can be used", "CUDA: "],
+        );
+    } else {
+        assert!(folder.decode("a.raw", "--device gpu") == folder.decode("a.raw", "--device cpu"));
+    }
     assert!(folder.decode("a.raw", "--device cpu") == folder.decode("a.raw", "--device auto"));
 }
 

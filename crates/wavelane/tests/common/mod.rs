@@ -50,6 +50,7 @@ pub fn decoder(isa: Isa, threads: usize) -> Decoder {
     Decoder::new(DecoderOptions {
         threads,
         isa: Some(isa),
+        device: wavelane::Device::Cpu,
     })
     .unwrap()
 }

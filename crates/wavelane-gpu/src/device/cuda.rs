@@ -1,0 +1,345 @@
+//! NVIDIA's driver, loaded at run time, with the embedded PTX.
+
+#![allow(unsafe_code, reason = "the driver's interface is C")]
+
+use std::{
+    ffi::c_void,
+    ptr::{self, NonNull},
+    slice,
+    sync::{Arc, OnceLock},
+};
+
+use cudarc::{
+    driver::{CudaContext, CudaFunction, CudaStream, DriverError, result, sys},
+    nvrtc::Ptx,
+};
+use wavelane_codestream::{Error, Result};
+
+use super::{Commands, Device, DeviceBuffer, Memory, Queue};
+use crate::records::Kernel;
+
+/// What the PTX was compiled for, and the driver that can read it.
+const LEAST_CAPABILITY: (i32, i32) = (7, 5);
+const LEAST_DRIVER: i32 = 12080;
+
+macro_rules! embedded {
+    ($($name:literal)*) => {
+        [$(($name, include_str!(concat!("../../ptx/", $name, ".ptx")))),*]
+    };
+}
+
+static PTX: [(&str, &str); Kernel::ALL.len()] = embedded!(
+    "classic" "assemble" "ht_codes" "ht_magnitudes" "ht_refine"
+    "synthesis_f32" "synthesis_f32x3" "synthesis_i32" "synthesis_i32x3" "synthesis_i64" "synthesis_i64x3"
+);
+
+fn describe(error: DriverError) -> String {
+    error.error_string().map_or_else(
+        |_| format!("{:?}", error.0),
+        |text| text.to_string_lossy().into_owned(),
+    )
+}
+
+fn failed(error: DriverError) -> Error {
+    Error::Device(describe(error))
+}
+
+struct Cuda {
+    context: Arc<CudaContext>,
+    name: String,
+    /// Each is compiled for the device when it is first needed. The driver caches the result on disk.
+    functions: [OnceLock<CudaFunction>; PTX.len()],
+}
+
+pub fn open() -> Result<Arc<dyn Device>, String> {
+    // SAFETY: this only loads the driver's library, whose initialisers are sound.
+    if !unsafe { sys::is_culib_present() } {
+        return Err("no NVIDIA driver is installed".into());
+    }
+    let mut version = 0;
+    // SAFETY: it writes one integer.
+    unsafe { sys::cuDriverGetVersion(&mut version) }
+        .result()
+        .map_err(describe)?;
+    if version < LEAST_DRIVER {
+        return Err(format!(
+            "the driver has CUDA {}.{}, and 12.8 is needed",
+            version / 1000,
+            version % 1000 / 10
+        ));
+    }
+    let context = CudaContext::new(0).map_err(describe)?;
+    let name = context.name().map_err(describe)?;
+    if context.compute_capability().map_err(describe)? < LEAST_CAPABILITY {
+        return Err(format!("{name} is older than compute capability 7.5"));
+    }
+    Ok(Arc::new(Cuda {
+        context,
+        name,
+        functions: Default::default(),
+    }))
+}
+
+impl Cuda {
+    fn function(&self, kernel: Kernel) -> Result<&CudaFunction, DriverError> {
+        let index = PTX
+            .iter()
+            .position(|(name, _)| *name == kernel.name())
+            .expect("each kernel is embedded");
+        if let Some(function) = self.functions[index].get() {
+            return Ok(function);
+        }
+        let function = self
+            .context
+            .load_module(Ptx::from_src(PTX[index].1))?
+            .load_function(kernel.name())?;
+        Ok(self.functions[index].get_or_init(|| function))
+    }
+}
+
+impl Device for Cuda {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn memory_budget(&self) -> Result<u64> {
+        Ok(self.context.mem_get_info().map_err(failed)?.0 as u64 / 2)
+    }
+
+    fn largest_buffer(&self) -> u64 {
+        u64::MAX
+    }
+
+    fn has_wide_subgroups(&self) -> bool {
+        true
+    }
+
+    fn queue(self: Arc<Self>) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(Stream {
+            stream: self.context.new_stream().map_err(failed)?,
+            memory: None,
+            upload: Pinned::new(&self.context),
+            download: Pinned::new(&self.context),
+            downloaded: (0, 0),
+            cuda: self,
+        }))
+    }
+
+    fn allocate(self: Arc<Self>, bytes: u64) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(
+            Allocation::new(&self.context, bytes as usize).map_err(failed)?,
+        ))
+    }
+}
+
+/// Device memory.
+pub struct Allocation {
+    context: Arc<CudaContext>,
+    address: u64,
+    bytes: usize,
+}
+
+impl Allocation {
+    fn new(context: &Arc<CudaContext>, bytes: usize) -> Result<Self, DriverError> {
+        context.bind_to_thread()?;
+        // SAFETY: the host reads this memory only as bytes, for which any contents will do.
+        let address = unsafe { result::malloc_sync(bytes) }?;
+        Ok(Self {
+            context: context.clone(),
+            address,
+            bytes,
+        })
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Memory for Allocation {
+    fn read(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        self.context.bind_to_thread().map_err(failed)?;
+        // SAFETY: the caller has checked the range, and the copy ends before this returns.
+        unsafe { result::memcpy_dtoh_sync(out, self.address + offset) }.map_err(failed)
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: the address is ours, and the driver waits for work that uses it.
+        // This fails only on a lost device, whose memory is gone anyway.
+        let _ = self
+            .context
+            .bind_to_thread()
+            .and_then(|()| unsafe { result::free_sync(self.address) });
+    }
+}
+
+/// Host memory that the device can copy at the full speed of the bus. It only grows.
+struct Pinned {
+    context: Arc<CudaContext>,
+    start: NonNull<u32>,
+    words: usize,
+}
+
+// SAFETY: it owns its memory, as a vector does.
+unsafe impl Send for Pinned {}
+
+impl Pinned {
+    fn new(context: &Arc<CudaContext>) -> Self {
+        Self {
+            context: context.clone(),
+            start: NonNull::dangling(),
+            words: 0,
+        }
+    }
+
+    /// The first `words` words. No copy may be under way.
+    fn get(&mut self, words: usize) -> Result<&mut [u32], DriverError> {
+        if words > self.words {
+            *self = Self::new(&self.context);
+            let words = with_room(words);
+            self.context.bind_to_thread()?;
+            // SAFETY: the driver maps fresh pages, which the system has filled with zeros.
+            let start = unsafe { result::malloc_host(4 * words, 0) }?;
+            self.start = NonNull::new(start.cast())
+                .ok_or(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY))?;
+            self.words = words;
+        }
+        // SAFETY: it owns that many aligned words.
+        Ok(unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), words) })
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        if self.words > 0 {
+            // SAFETY: the memory is ours, and its stream has no copy under way.
+            let _ = self
+                .context
+                .bind_to_thread()
+                .and_then(|()| unsafe { result::free_host(self.start.as_ptr().cast()) });
+        }
+    }
+}
+
+/// A little more than `size`, so that waves of nearly one size do not each allocate.
+fn with_room(size: usize) -> usize {
+    size + size / 16
+}
+
+struct Stream {
+    cuda: Arc<Cuda>,
+    stream: Arc<CudaStream>,
+    /// `input`, `work` and `out`, one after another.
+    memory: Option<Allocation>,
+    upload: Pinned,
+    /// `out` and then the statuses, and the words of each.
+    download: Pinned,
+    downloaded: (usize, usize),
+}
+
+/// A kernel's last argument, as CubeCL lays it out.
+#[repr(C)]
+struct Arguments {
+    table: u32,
+    count: u32,
+    /// The buffers' lengths in elements, and padding.
+    lengths: [u32; 4],
+}
+
+impl Stream {
+    fn enqueue(&mut self, commands: &Commands, buffer: Option<u64>) -> Result<(), DriverError> {
+        let (context, stream) = (&self.cuda.context, self.stream.cu_stream());
+        context.bind_to_thread()?;
+        let out_bytes = (commands.out.end - commands.out.start).max(1) as usize;
+        let out_words = if buffer.is_some() {
+            0
+        } else {
+            out_bytes.div_ceil(4)
+        };
+        let sizes = [commands.input_words, commands.work_words, out_words]
+            .map(|words| (4 * words).next_multiple_of(256));
+        let total = sizes.iter().sum();
+        let memory = match self.memory.take().filter(|memory| memory.bytes >= total) {
+            Some(memory) => memory,
+            None => Allocation::new(context, with_room(total))?,
+        };
+        let input = self.memory.insert(memory).address;
+        let work = input + sizes[0] as u64;
+        let out = buffer.map_or(work + sizes[1] as u64, |address| {
+            address + commands.out.start
+        });
+        let upload = self.upload.get(commands.input_words)?;
+        let (samples, statuses) = self
+            .download
+            .get(out_words + commands.statuses)?
+            .split_at_mut(out_words);
+        self.downloaded = (out_words, commands.statuses);
+
+        // SAFETY: `input` has that size, and nothing touches `upload` before the stream is waited for.
+        unsafe { result::memcpy_htod_async(input, upload, stream) }?;
+        for launch in &commands.launches {
+            let function = self.cuda.function(launch.kernel)?.cu_function();
+            let lengths =
+                [commands.input_words, commands.work_words, out_bytes, 0].map(|it| it as u32);
+            let arguments = Arguments {
+                table: launch.table,
+                count: launch.count,
+                lengths,
+            };
+            let mut pointers = [
+                pointer(&input),
+                pointer(&work),
+                pointer(&out),
+                pointer(&arguments),
+            ];
+            let (groups, threads) = ((launch.groups, 1, 1), (launch.kernel.threads(), 1, 1));
+            // SAFETY: every kernel takes these arguments, and stays within the lengths.
+            unsafe { result::launch_kernel(function, groups, threads, 0, stream, &mut pointers) }?;
+        }
+        for (to, from) in [(statuses, work), (samples, out)]
+            .into_iter()
+            .filter(|(to, _)| !to.is_empty())
+        {
+            // SAFETY: as for the upload.
+            unsafe { result::memcpy_dtoh_async(to, from, stream) }?;
+        }
+        Ok(())
+    }
+}
+
+fn pointer<T>(argument: &T) -> *mut c_void {
+    ptr::from_ref(argument).cast_mut().cast()
+}
+
+impl Queue for Stream {
+    fn staging(&mut self, words: usize) -> Result<&mut [u32]> {
+        self.stream.synchronize().map_err(failed)?;
+        self.upload.get(words).map_err(failed)
+    }
+
+    fn submit(&mut self, commands: &Commands, buffer: Option<&DeviceBuffer>) -> Result<()> {
+        let buffer = buffer.map(DeviceBuffer::memory::<Allocation>).transpose()?;
+        self.enqueue(commands, buffer.map(Allocation::address))
+            .map_err(failed)
+    }
+
+    fn wait(&mut self) -> Result<(&[u32], &[u8])> {
+        self.stream.synchronize().map_err(failed)?;
+        let (out_words, statuses) = self.downloaded;
+        let (samples, statuses) = self
+            .download
+            .get(out_words + statuses)
+            .map_err(failed)?
+            .split_at(out_words);
+        Ok((statuses, bytemuck::cast_slice(samples)))
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // A panic in a sink can leave copies under way.
+        let _ = self.stream.synchronize();
+    }
+}

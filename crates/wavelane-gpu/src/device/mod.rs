@@ -1,0 +1,197 @@
+//! The ways to reach a GPU.
+
+mod cuda;
+#[cfg(any(feature = "vulkan", feature = "metal"))]
+mod portable;
+
+use std::{any::Any, fmt, ops::Range, sync::Arc};
+
+use wavelane_codestream::{Error, Result};
+
+use crate::records::Kernel;
+
+/// A programming interface for GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backend {
+    /// NVIDIA's driver.
+    Cuda,
+    /// AMD, Intel and NVIDIA, with the cargo feature `vulkan`.
+    Vulkan,
+    /// Apple, with the cargo feature `metal`.
+    Metal,
+}
+
+impl Backend {
+    /// All of them, the most preferred first.
+    pub const ALL: [Self; 3] = [Self::Cuda, Self::Vulkan, Self::Metal];
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(["CUDA", "Vulkan", "Metal"][*self as usize])
+    }
+}
+
+/// An opened GPU. Clones share it.
+#[derive(Clone)]
+pub struct Gpu(pub(crate) Arc<dyn Device>);
+
+impl Gpu {
+    /// Opens a back end's first device, or says why it cannot.
+    pub fn open(backend: Backend) -> Result<Self> {
+        Self::try_open(backend).map_err(|why| Error::Device(format!("{backend}: {why}")))
+    }
+
+    /// Opens the first back end that has a device, or says why none has.
+    pub fn first() -> Result<Self> {
+        let mut reasons = Vec::new();
+        for backend in Backend::ALL {
+            match Self::try_open(backend) {
+                Ok(gpu) => return Ok(gpu),
+                Err(why) => reasons.push(format!("{backend}: {why}")),
+            }
+        }
+        Err(Error::Device(format!(
+            "none can be used ({})",
+            reasons.join("; ")
+        )))
+    }
+
+    /// Each back end's first device, or the reason that it has none.
+    pub fn survey() -> impl Iterator<Item = (Backend, Result<Self, String>)> {
+        Backend::ALL
+            .into_iter()
+            .map(|backend| (backend, Self::try_open(backend)))
+    }
+
+    fn try_open(backend: Backend) -> Result<Self, String> {
+        match backend {
+            Backend::Cuda => cuda::open(),
+            #[cfg(feature = "vulkan")]
+            Backend::Vulkan => portable::vulkan(),
+            #[cfg(feature = "metal")]
+            Backend::Metal => portable::metal(),
+            #[allow(unreachable_patterns)]
+            _ => Err(format!(
+                "built without the cargo feature `{}`",
+                backend.to_string().to_lowercase()
+            )),
+        }
+        .map(Self)
+    }
+
+    /// The name that its driver gives it.
+    pub fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// A buffer in its memory, with any contents.
+    pub fn allocate(&self, bytes: u64) -> Result<DeviceBuffer> {
+        Ok(DeviceBuffer {
+            memory: self.0.clone().allocate(bytes.max(1))?,
+            bytes,
+        })
+    }
+}
+
+impl fmt::Debug for Gpu {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("Gpu").field(&self.name()).finish()
+    }
+}
+
+/// Memory on a GPU.
+pub struct DeviceBuffer {
+    memory: Box<dyn Memory>,
+    bytes: u64,
+}
+
+impl DeviceBuffer {
+    /// Its size in bytes.
+    pub fn len(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Whether it has no bytes.
+    pub fn is_empty(&self) -> bool {
+        self.bytes == 0
+    }
+
+    /// Copies its bytes from `offset` on to the host.
+    pub fn read(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        if offset.saturating_add(out.len() as u64) > self.bytes {
+            return Err(Error::Request(format!(
+                "the device buffer has only {} bytes",
+                self.bytes
+            )));
+        }
+        if out.is_empty() {
+            Ok(())
+        } else {
+            self.memory.read(offset, out)
+        }
+    }
+
+    /// With CUDA: its address in the device's primary context, which the CUDA runtime uses too.
+    pub fn cuda_address(&self) -> Option<u64> {
+        self.memory::<cuda::Allocation>()
+            .ok()
+            .map(cuda::Allocation::address)
+    }
+
+    fn memory<T: Memory>(&self) -> Result<&T> {
+        let memory: &dyn Any = &*self.memory;
+        memory
+            .downcast_ref()
+            .ok_or_else(|| Error::Device("the buffer belongs to another back end".into()))
+    }
+}
+
+pub(crate) trait Device: Send + Sync {
+    fn name(&self) -> &str;
+    /// How much of its memory to use, unless the caller says.
+    fn memory_budget(&self) -> Result<u64>;
+    fn largest_buffer(&self) -> u64;
+    /// Whether its threads run in subgroups of at least 32.
+    fn has_wide_subgroups(&self) -> bool;
+    fn queue(self: Arc<Self>) -> Result<Box<dyn Queue>>;
+    fn allocate(self: Arc<Self>, bytes: u64) -> Result<Box<dyn Memory>>;
+}
+
+pub(crate) trait Memory: Any + Send + Sync {
+    fn read(&self, offset: u64, out: &mut [u8]) -> Result<()>;
+}
+
+/// Runs one wave at a time, and owns the memory for it.
+pub(crate) trait Queue: Send {
+    /// Host memory for the next wave's `input`.
+    fn staging(&mut self, words: usize) -> Result<&mut [u32]>;
+    /// Starts the upload, the launches and the download. With a `buffer`, `out` is part of that.
+    fn submit(&mut self, commands: &Commands, buffer: Option<&DeviceBuffer>) -> Result<()>;
+    /// Waits for the wave. Gives the blocks' statuses, and `out` if it was downloaded.
+    fn wait(&mut self) -> Result<(&[u32], &[u8])>;
+}
+
+/// What a queue does for a wave.
+pub(crate) struct Commands {
+    pub input_words: usize,
+    pub work_words: usize,
+    /// The words at the start of `work`, which are downloaded.
+    pub statuses: usize,
+    /// Its start is a multiple of 256.
+    pub out: Range<u64>,
+    pub launches: Vec<Launch>,
+    /// Whether any classic block has a team.
+    #[cfg_attr(
+        not(any(feature = "vulkan", feature = "metal")),
+        expect(dead_code, reason = "the PTX has both ways")
+    )]
+    pub teams: bool,
+}
+
+pub(crate) struct Launch {
+    pub kernel: Kernel,
+    pub table: u32,
+    pub count: u32,
+    pub groups: u32,
+}

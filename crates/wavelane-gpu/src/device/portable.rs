@@ -1,0 +1,183 @@
+//! Vulkan and Metal, through CubeCL's runtime, which compiles each kernel when it is first needed.
+
+use std::{mem::take, sync::Arc};
+
+use cubecl::{bytes::Bytes, prelude::*, server::Handle};
+use wavelane_codestream::{Error, Result, grow};
+
+use super::{Commands, Device, DeviceBuffer, Memory, Queue};
+use crate::{kernels::Program, records::LANES};
+
+/// These interfaces do not say how much memory is free.
+const MEMORY_BUDGET: u64 = 3 << 29;
+/// The most workgroups in one dimension that every device allows.
+const MOST_GROUPS: u32 = 65535;
+
+#[cfg(feature = "vulkan")]
+pub fn vulkan() -> Result<Arc<dyn Device>, String> {
+    use cubecl::device::WgpuDeviceKind::{Cpu, DiscreteGpu, IntegratedGpu, VirtualGpu};
+    let mut devices = [DiscreteGpu(0), IntegratedGpu(0), VirtualGpu(0), Cpu]
+        .into_iter()
+        .flat_map(cubecl::Device::vulkan);
+    open(devices.next().ok_or("no driver or no device")?)
+}
+
+#[cfg(feature = "metal")]
+pub fn metal() -> Result<Arc<dyn Device>, String> {
+    open(cubecl::Device::metal(Default::default()).map_err(|error| error.to_string())?)
+}
+
+fn open(device: cubecl::Device) -> Result<Arc<dyn Device>, String> {
+    let client = device.client();
+    let properties = client.properties();
+    let types = [u8::elem_type_native(), u64::elem_type_native()];
+    if !types.into_iter().all(|it| properties.supports_type(it)) {
+        return Err(format!(
+            "{} lacks 8-bit or 64-bit integers",
+            properties.identity.name
+        ));
+    }
+    Ok(Arc::new(Portable(client)))
+}
+
+fn failed(error: impl ToString) -> Error {
+    Error::Device(error.to_string())
+}
+
+struct Portable(Client);
+
+impl Device for Portable {
+    fn name(&self) -> &str {
+        &self.0.properties().identity.name
+    }
+
+    fn memory_budget(&self) -> Result<u64> {
+        Ok(MEMORY_BUDGET)
+    }
+
+    fn largest_buffer(&self) -> u64 {
+        self.0.properties().memory.max_page_size
+    }
+
+    fn has_wide_subgroups(&self) -> bool {
+        self.0.properties().hardware.plane_size_min >= LANES
+    }
+
+    fn queue(self: Arc<Self>) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(Pending {
+            device: self,
+            input: Vec::new(),
+            results: Vec::new(),
+            statuses: Vec::new(),
+            out: None,
+        }))
+    }
+
+    fn allocate(self: Arc<Self>, bytes: u64) -> Result<Box<dyn Memory>> {
+        if bytes > self.largest_buffer() {
+            return Err(failed(format!(
+                "a buffer can have at most {} bytes",
+                self.largest_buffer()
+            )));
+        }
+        Ok(Box::new(Allocation {
+            handle: self.0.empty(bytes.next_multiple_of(4) as usize),
+            device: self,
+        }))
+    }
+}
+
+struct Allocation {
+    device: Arc<Portable>,
+    handle: Handle,
+}
+
+/// Some bytes of a buffer, and the rest of their last word.
+fn part_of(handle: &Handle, start: u64, end: u64) -> Handle {
+    let spare = handle
+        .size_in_used()
+        .saturating_sub(end.max(start + 1).next_multiple_of(4));
+    handle.clone().offset_start(start).offset_end(spare)
+}
+
+impl Memory for Allocation {
+    fn read(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        let part = part_of(&self.handle, offset / 256 * 256, offset + out.len() as u64);
+        let bytes = self.device.0.read_one(part).map_err(failed)?;
+        out.copy_from_slice(&bytes[offset as usize % 256..][..out.len()]);
+        Ok(())
+    }
+}
+
+struct Pending {
+    device: Arc<Portable>,
+    input: Vec<u32>,
+    /// What is still to be read: the statuses, then `out` unless it stays on the device.
+    results: Vec<Handle>,
+    statuses: Vec<u32>,
+    out: Option<Bytes>,
+}
+
+impl Queue for Pending {
+    fn staging(&mut self, words: usize) -> Result<&mut [u32]> {
+        grow(&mut self.input, words)?;
+        Ok(&mut self.input[..words])
+    }
+
+    fn submit(&mut self, commands: &Commands, buffer: Option<&DeviceBuffer>) -> Result<()> {
+        let client = &self.device.0;
+        let input = client.create(Bytes::from_elems(take(&mut self.input)));
+        let work = client.empty(4 * commands.work_words);
+        let out = match buffer {
+            Some(buffer) => part_of(
+                &buffer.memory::<Allocation>()?.handle,
+                commands.out.start,
+                commands.out.end,
+            ),
+            None => client.empty(commands.out.end.max(4) as usize),
+        };
+        for launch in &commands.launches {
+            let program = Program {
+                kernel: launch.kernel,
+                native: self.device.has_wide_subgroups(),
+                teams: commands.teams && launch.kernel == crate::records::Kernel::Classic,
+                properties: client.properties_shared(),
+            };
+            let mut launcher = KernelLauncher::new(program.settings());
+            for (handle, size) in [(&input, 4), (&work, 4), (&out, 1)] {
+                #[allow(unsafe_code, reason = "CubeCL has no safe way to bind a buffer")]
+                // SAFETY: the length is the buffer's own.
+                let argument = unsafe {
+                    BufferArg::from_raw_parts(handle.clone(), handle.size_in_used() as usize / size)
+                };
+                launcher.register_buffer(argument, size);
+            }
+            launcher.register_scalar(launch.table);
+            launcher.register_scalar(launch.count);
+            let rows = launch.groups.div_ceil(MOST_GROUPS);
+            launcher.launch(
+                CubeCount::Static(launch.groups.div_ceil(rows), rows, 1),
+                program,
+                client,
+            );
+        }
+        self.results = vec![part_of(&work, 0, 4 * commands.statuses as u64)];
+        self.results.extend(buffer.is_none().then_some(out));
+        client.flush().map_err(failed)
+    }
+
+    fn wait(&mut self) -> Result<(&[u32], &[u8])> {
+        if !self.results.is_empty() {
+            let mut results = self
+                .device
+                .0
+                .read(take(&mut self.results))
+                .map_err(failed)?
+                .into_iter();
+            self.statuses =
+                bytemuck::pod_collect_to_vec(&results.next().expect("one for each handle"));
+            self.out = results.next();
+        }
+        Ok((&self.statuses, self.out.as_deref().unwrap_or_default()))
+    }
+}

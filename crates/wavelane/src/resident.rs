@@ -1,0 +1,79 @@
+//! Results that stay in a GPU's memory.
+
+use rayon::prelude::*;
+use wavelane_gpu::Engine;
+
+use crate::{
+    DecodeOptions, DeviceBuffer, Gpu, GpuOptions, Image, Isa, Layout, Report, Result,
+    decoder::{order, report},
+    plan::Plan,
+};
+
+/// Decodes into a GPU's memory. The host's share of the work is done in the current rayon pool.
+///
+/// It gives stored samples, interleaved or as coded. A result that needs enlarging, a palette or
+/// any conversion is refused.
+pub struct GpuDecoder {
+    gpu: Gpu,
+    engine: Engine,
+}
+
+/// Decoded pixels in a [`DeviceBuffer`].
+#[derive(Clone, Debug)]
+pub struct DevicePicture {
+    /// Their shape and meaning.
+    pub layout: Layout,
+    /// Where each plane starts in the buffer: a multiple of 256 bytes. Its rows have no padding.
+    pub planes: Vec<u64>,
+    /// What was wrong with the file.
+    pub report: Report,
+}
+
+impl GpuDecoder {
+    /// A decoder with queues and working memory of its own.
+    pub fn new(gpu: &Gpu, options: GpuOptions) -> Result<Self> {
+        Ok(Self {
+            gpu: gpu.clone(),
+            engine: Engine::new(gpu, options, Isa::best())?,
+        })
+    }
+
+    /// Decodes the images into `buffer`, one after another, and waits until they are there.
+    ///
+    /// A buffer that is absent or too small is replaced. The results are in the images' order, and
+    /// only the lack of a buffer makes them fail together.
+    pub fn decode_batch(
+        &mut self,
+        images: &[(&Image, &DecodeOptions)],
+        buffer: &mut Option<DeviceBuffer>,
+    ) -> Result<Vec<Result<DevicePicture>>> {
+        let plans: Vec<_> = images
+            .par_iter()
+            .with_min_len(16)
+            .map(|(image, options)| Plan::new(image, options))
+            .collect();
+        let orders = images
+            .iter()
+            .zip(&plans)
+            .filter_map(|((image, options), plan)| {
+                Some(order(image, options, plan.as_ref().ok()?))
+            });
+        let orders: Vec<_> = orders.collect();
+        let bytes = Engine::bytes_for(&orders);
+        let kept = buffer.take().filter(|buffer| buffer.len() >= bytes);
+        let buffer = buffer.insert(kept.map_or_else(|| self.gpu.allocate(bytes), Ok)?);
+        let mut outcomes = self.engine.run_on_device(orders, buffer).into_iter();
+        let pictures = plans.into_iter().map(|plan| {
+            let Plan {
+                layout, warnings, ..
+            } = plan?;
+            let placed = outcomes.next().expect("each plan was an order")?;
+            Ok(DevicePicture {
+                layout,
+                planes: placed.planes,
+                report: report(warnings, placed.report),
+            })
+        });
+        Ok(pictures.collect())
+    }
+}
