@@ -1,118 +1,219 @@
-//! The steps from each named colour space to sRGB.
+//! The steps between colour spaces. Every route passes through sRGB or its grey, encoded or not.
 
-use std::{array, sync::LazyLock};
+use std::array;
 
 use moxcms::Matrix3d;
 
-use crate::{
-    ColorSpace, Depth, LabEncoding,
-    step::{Affine, ColorStep, Curve},
-};
+use crate::{ColorSpace, Format, Luminance, Matrix, Model, Transfer, step::ColorStep};
 
 /// The white of ICC's connection space, as X, Y and Z.
 pub const D50: [f64; 3] = [0.9642, 1.0, 0.8249];
-const D65: [f64; 3] = white(0.3127, 0.3290);
+const D65: [f64; 3] = [0.3127 / 0.3290, 1.0, (1.0 - 0.3127 - 0.3290) / 0.3290];
 
-const fn white(x: f64, y: f64) -> [f64; 3] {
-    [x / y, 1.0, (1.0 - x - y) / y]
+/// What the colour lanes hold.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Space {
+    Gray(Transfer),
+    Rgb(Transfer),
+    Ycbcr(Matrix),
+    Hsv,
+    /// Taken as relative to D50, so that the illuminant's white becomes sRGB's.
+    Lab,
+    CinemaXyz,
+    Cmyk,
+    InvertedGray,
+    Cmy,
+    Ycck,
+    Romm,
 }
 
-/// The matrix from a Y'CbCr space to R'G'B', both as fractions of their full range.
-pub fn ycbcr_to_rgb(color: ColorSpace, depths: &[Depth]) -> Option<Affine> {
-    let (kr, kb, video_range) = match color {
-        ColorSpace::Sycc | ColorSpace::Ycck => (0.299, 0.114, false),
-        ColorSpace::Ycbcr601 => (0.299, 0.114, true),
-        ColorSpace::Ycbcr709 => (0.2126, 0.0722, true),
-        _ => return None,
-    };
-    let kg = 1.0 - kr - kb;
-    let (cr_to_r, cb_to_b) = (2.0 - 2.0 * kr, 2.0 - 2.0 * kb);
-    let v = [
-        [1.0, 0.0, cr_to_r],
-        [1.0, -cb_to_b * kb / kg, -cr_to_r * kr / kg],
-        [1.0, cb_to_b, 0.0],
-    ];
-    let eight_bit_code = |c: usize| (span(depths[c]) + 1.0) / 256.0 / span(depths[c]);
-    let (zeros, spans) = match video_range {
-        true => ([16.0, 128.0, 128.0], Some([219.0, 224.0, 224.0])),
-        false => ([0.0, 128.0, 128.0], None),
-    };
-    let scales = array::from_fn(|c| spans.map_or(1.0, |s| 1.0 / (s[c] * eight_bit_code(c))));
-    let zeros = array::from_fn(|c| zeros[c] * eight_bit_code(c));
-    Some(affine(Matrix3d { v }.mat_mul(diagonal(scales)), zeros))
+impl Space {
+    pub fn stored(color: ColorSpace, channels: usize) -> Self {
+        match color {
+            ColorSpace::Unknown if channels < 3 => Self::Gray(Transfer::Srgb),
+            ColorSpace::Gray => Self::Gray(Transfer::Srgb),
+            ColorSpace::Unknown | ColorSpace::Rgb | ColorSpace::ESrgb => Self::Rgb(Transfer::Srgb),
+            ColorSpace::Sycc | ColorSpace::Ycbcr601 => Self::Ycbcr(Matrix::Bt601),
+            ColorSpace::Ycbcr709 => Self::Ycbcr(Matrix::Bt709),
+            ColorSpace::InvertedGray => Self::InvertedGray,
+            ColorSpace::Romm => Self::Romm,
+            ColorSpace::Cmy => Self::Cmy,
+            ColorSpace::Cmyk => Self::Cmyk,
+            ColorSpace::Ycck => Self::Ycck,
+            ColorSpace::Lab => Self::Lab,
+            ColorSpace::CinemaXyz => Self::CinemaXyz,
+        }
+    }
+
+    pub fn of(format: Format, video: Matrix) -> Self {
+        match format.model {
+            Model::Gray => Self::Gray(format.transfer),
+            Model::Rgb => Self::Rgb(format.transfer),
+            Model::Ycbcr => Self::Ycbcr(Matrix::Bt601),
+            Model::Video => Self::Ycbcr(video),
+            Model::Hsv => Self::Hsv,
+            Model::Lab => Self::Lab,
+            Model::CinemaXyz => Self::CinemaXyz,
+            Model::Cmyk => Self::Cmyk,
+        }
+    }
+
+    pub fn lanes(self) -> usize {
+        match self {
+            Self::Gray(_) | Self::InvertedGray => 1,
+            Self::Cmyk | Self::Ycck => 4,
+            _ => 3,
+        }
+    }
 }
 
-/// The steps to sRGB, or to its grey, for samples that [`ycbcr_to_rgb`] has already passed.
-pub fn to_srgb(color: ColorSpace, depths: &[Depth], lab: Option<LabEncoding>) -> Vec<ColorStep> {
-    static ROMM: LazyLock<Curve> = LazyLock::new(|| {
-        Curve::new(|v| {
-            if v < 1.0 / 32.0 {
-                v / 16.0
-            } else {
-                power(v, 1.8)
+/// Steps, and the space in which they leave the lanes.
+#[derive(Clone, Debug)]
+pub struct Route {
+    pub steps: Vec<ColorStep>,
+    pub space: Space,
+}
+
+impl Route {
+    pub fn new(space: Space) -> Self {
+        Self {
+            steps: Vec::new(),
+            space,
+        }
+    }
+
+    pub fn add(&mut self, steps: impl IntoIterator<Item = ColorStep>, space: Space) {
+        self.steps.extend(steps);
+        self.space = space;
+    }
+
+    /// Turns Y'CbCr into RGB, and leaves any other space.
+    pub fn leave_ycbcr(&mut self) {
+        if let Space::Ycbcr(matrix) = self.space {
+            self.add([from_ycbcr(matrix)], Space::Rgb(Transfer::Srgb));
+        }
+    }
+
+    /// Goes to `target`. Grey stays in one lane where that is RGB.
+    pub fn reach(&mut self, target: Space, luminance: Luminance) {
+        use {ColorStep::*, Transfer::*};
+        if self.space == target {
+            return;
+        }
+        self.reach_light();
+        match target {
+            Space::Gray(transfer) => {
+                if self.space.lanes() == 3 {
+                    self.set_transfer(Linear);
+                    self.add([Luminance(luminance.weights())], Space::Gray(Linear));
+                }
+                return self.set_transfer(transfer);
             }
-        })
-    });
-    static CINEMA: LazyLock<Curve> = LazyLock::new(|| Curve::new(|v| power(v, 2.6)));
-    let invert = || ColorStep::Matrix(affine(diagonal([-1.0; 3]), [1.0; 3]));
-    match color {
-        ColorSpace::Unknown | ColorSpace::Gray | ColorSpace::Rgb => vec![],
-        ColorSpace::Sycc | ColorSpace::Ycbcr601 | ColorSpace::Ycbcr709 => vec![],
-        ColorSpace::InvertedGray | ColorSpace::Cmy => vec![invert()],
-        ColorSpace::Cmyk => vec![invert(), ColorStep::Black],
-        ColorSpace::Ycck => vec![ColorStep::Black],
-        ColorSpace::ESrgb => {
-            // In ten bits, black is 384 and white is 510 above it.
-            let code = |c: usize| (span(depths[c]) + 1.0) / 1024.0 / span(depths[c]);
-            let scales = diagonal(array::from_fn(|c| 1.0 / (510.0 * code(c))));
-            vec![ColorStep::Matrix(affine(
-                scales,
-                array::from_fn(|c| 384.0 * code(c)),
-            ))]
+            Space::Rgb(transfer) => return self.set_transfer(transfer),
+            Space::Lab | Space::CinemaXyz => self.set_transfer(Linear),
+            _ => self.set_transfer(Srgb),
         }
-        ColorSpace::Romm => {
-            let to_xyz = primaries([[0.7347, 0.2653], [0.1596, 0.8404], [0.0366, 0.0001]], D50);
-            shaper([&*ROMM; 3], xyz_to_srgb(D50).mat_mul(to_xyz))
+        self.spread();
+        match target {
+            Space::Ycbcr(matrix) => {
+                let [kr, _, kb] = matrix.weights();
+                let factors = [kr, kb, 0.5 / (1.0 - kb), 0.5 / (1.0 - kr)];
+                self.add([ToYcbcr(factors.map(|factor| factor as f32))], target);
+            }
+            Space::Hsv => self.add([ToHsv], target),
+            Space::Lab => {
+                let v = [
+                    [0.0, 116.0, 0.0],
+                    [500.0, -500.0, 0.0],
+                    [0.0, 200.0, -200.0],
+                ];
+                let to_lab = mix(Matrix3d { v }, [-16.0, 0.0, 0.0]);
+                self.add(
+                    [mix(lab_to_srgb().inverse(), [0.0; 3]), LabRoot, to_lab],
+                    target,
+                );
+            }
+            Space::CinemaXyz => {
+                self.add(
+                    [mix(cinema_to_srgb().inverse(), [0.0; 3]), Power(5, 13)],
+                    target,
+                );
+            }
+            Space::Cmyk => self.add([Separate], target),
+            _ => unreachable!("no format is in {target:?}"),
         }
-        // The top code is 52.37 cd/m², and white is 48. A film's own white point is kept.
-        ColorSpace::CinemaXyz => shaper(
-            [&*CINEMA; 3],
-            xyz_to_srgb(D65).mat_mul(diagonal([52.37 / 48.0; 3])),
-        ),
-        ColorSpace::Lab => lab_to_srgb(depths, lab),
+    }
+
+    /// Gives grey three lanes.
+    pub fn spread(&mut self) {
+        if let Space::Gray(transfer) = self.space {
+            self.add([ColorStep::Spread], Space::Rgb(transfer));
+        }
+    }
+
+    /// Goes to the nearest grey or RGB.
+    fn reach_light(&mut self) {
+        use {ColorStep::*, Space::Rgb, Transfer::*};
+        let invert = |count| {
+            (0..count).map(|lane| Scale {
+                lane,
+                scale: -1.0,
+                offset: 1.0,
+            })
+        };
+        match self.space {
+            Space::Gray(_) | Rgb(_) => {}
+            Space::Ycbcr(_) => self.leave_ycbcr(),
+            Space::Hsv => self.add([FromHsv], Rgb(Srgb)),
+            Space::InvertedGray => self.add(invert(1), Space::Gray(Srgb)),
+            Space::Cmy => self.add(invert(3), Rgb(Srgb)),
+            Space::Cmyk => self.add(invert(3).chain([Black]), Rgb(Srgb)),
+            Space::Ycck => self.add([from_ycbcr(crate::Matrix::Bt601), Black], Rgb(Srgb)),
+            Space::Romm => {
+                let to_xyz = primaries([[0.7347, 0.2653], [0.1596, 0.8404], [0.0366, 0.0001]], D50);
+                let to_srgb = mix(xyz_to_srgb(D50).mat_mul(to_xyz), [0.0; 3]);
+                self.add([DecodeRomm, to_srgb], Rgb(Linear));
+            }
+            Space::CinemaXyz => {
+                self.add([Power(13, 5), mix(cinema_to_srgb(), [0.0; 3])], Rgb(Linear))
+            }
+            Space::Lab => {
+                let l = 1.0 / 116.0;
+                let v = [[l, 1.0 / 500.0, 0.0], [l, 0.0, 0.0], [l, 0.0, -1.0 / 200.0]];
+                let to_roots = mix(Matrix3d { v }, [16.0 * l; 3]);
+                self.add(
+                    [to_roots, LabCube(3), mix(lab_to_srgb(), [0.0; 3])],
+                    Rgb(Linear),
+                );
+            }
+        }
+    }
+
+    fn set_transfer(&mut self, transfer: Transfer) {
+        let lanes = self.space.lanes();
+        if let Space::Gray(now) | Space::Rgb(now) = &mut self.space
+            && std::mem::replace(now, transfer) != transfer
+        {
+            self.steps.push(match transfer {
+                Transfer::Srgb => ColorStep::EncodeSrgb(lanes),
+                Transfer::Linear => ColorStep::DecodeSrgb(lanes),
+            });
+        }
     }
 }
 
-/// Three curves to linear light, then a matrix to linear sRGB, then the sRGB curve.
-pub fn shaper(curves: [&Curve; 3], matrix: Matrix3d) -> Vec<ColorStep> {
-    let mut steps = Vec::from_iter((0..3).map(|c| ColorStep::Curve(c, curves[c].clone())));
-    steps.extend([
-        ColorStep::Matrix(affine(matrix, [0.0; 3])),
-        ColorStep::EncodeSrgb(3),
-    ]);
-    steps
+fn from_ycbcr(matrix: Matrix) -> ColorStep {
+    ColorStep::FromYcbcr(matrix.inverse().map(|factor| factor as f32))
 }
 
-/// L\*a\*b\* is taken as relative to D50, so that the illuminant's white becomes sRGB's.
-fn lab_to_srgb(depths: &[Depth], encoding: Option<LabEncoding>) -> Vec<ColorStep> {
-    let codes = |c: usize| span(depths[c]) + 1.0;
-    let LabEncoding { ranges, offsets } = encoding.unwrap_or(LabEncoding {
-        ranges: [100.0, 170.0, 200.0],
-        offsets: [0.0, codes(1) / 2.0, codes(2) * 3.0 / 8.0],
-    });
-    let l = 1.0 / 116.0;
-    let v = [[l, 1.0 / 500.0, 0.0], [l, 0.0, 0.0], [l, 0.0, -1.0 / 200.0]];
-    let zeros = array::from_fn(|c| offsets[c] / span(depths[c]));
-    let mut to_roots = affine(Matrix3d { v }.mat_mul(diagonal(ranges)), zeros);
-    for row in &mut to_roots {
-        row[3] += 16.0 / 116.0;
-    }
-    vec![
-        ColorStep::Matrix(to_roots),
-        ColorStep::LabCube,
-        ColorStep::Matrix(affine(xyz_to_srgb(D50).mat_mul(diagonal(D50)), [0.0; 3])),
-        ColorStep::EncodeSrgb(3),
-    ]
+/// From X, Y and Z as fractions of white.
+fn lab_to_srgb() -> Matrix3d {
+    xyz_to_srgb(D50).mat_mul(diagonal(D50))
+}
+
+/// The top code is 52.37 cd/m², and white is 48. A film's own white point is kept.
+fn cinema_to_srgb() -> Matrix3d {
+    xyz_to_srgb(D65).mat_mul(diagonal([52.37 / 48.0; 3]))
 }
 
 /// The matrix from XYZ to linear sRGB that takes `white` to white, by Bradford's adaptation.
@@ -144,13 +245,12 @@ fn primaries(xy: [[f64; 2]; 3], white: [f64; 3]) -> Matrix3d {
     unscaled.mat_mul(diagonal(apply(unscaled.inverse(), white)))
 }
 
-/// `matrix * (v - zeros)`.
-pub fn affine(matrix: Matrix3d, zeros: [f64; 3]) -> Affine {
-    let offsets = apply(matrix, zeros);
-    array::from_fn(|row| {
+/// The step to `matrix * v + offsets`.
+pub fn mix(matrix: Matrix3d, offsets: [f64; 3]) -> ColorStep {
+    ColorStep::Matrix(array::from_fn(|row| {
         let [a, b, c] = matrix.v[row];
-        [a, b, c, -offsets[row]].map(|factor| factor as f32)
-    })
+        [a, b, c, offsets[row]].map(|factor| factor as f32)
+    }))
 }
 
 /// The matrix that scales each channel.
@@ -162,14 +262,4 @@ pub fn diagonal([a, b, c]: [f64; 3]) -> Matrix3d {
 
 fn apply(matrix: Matrix3d, [x, y, z]: [f64; 3]) -> [f64; 3] {
     matrix.v.map(|[a, b, c]| a * x + b * y + c * z)
-}
-
-/// The distance from the lowest value to the highest.
-pub fn span(depth: Depth) -> f64 {
-    (depth.max() - depth.min()) as f64
-}
-
-/// Worked in `f64`, where the last bit, in which maths libraries differ, is rounded away.
-pub fn power(base: f32, exponent: f64) -> f32 {
-    f64::from(base).powf(exponent) as f32
 }

@@ -1,225 +1,315 @@
-//! Descriptions of samples and pixels.
+//! The description of a pixel format.
 
-use std::{fmt, str::FromStr};
+use crate::{Alpha, ColorSpace, LabEncoding, Matrix, Range, Sample, Video};
 
-/// The range of an integer sample.
+/// A pixel format. Most have a name, which parses to them: `"nv12".parse()`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Depth {
-    /// The number of bits, from 1 to 32, counting the sign.
-    pub bits: u8,
-    /// Whether the range is centred on zero.
-    pub signed: bool,
+pub struct Format {
+    /// What the colour channels are.
+    pub model: Model,
+    /// The curve of grey and RGB. The other models fix their own, and take [`Transfer::Srgb`].
+    pub transfer: Transfer,
+    /// Whether there is a channel of opacity, which is always linear.
+    pub alpha: AlphaMode,
+    /// How each value is held.
+    pub sample: Sample,
+    /// The order of the channels in a pixel, or of the planes.
+    pub order: Order,
+    /// How the channels share planes.
+    pub packing: Packing,
+    /// How many pixels share their chroma.
+    pub subsampling: Subsampling,
 }
 
-impl Depth {
-    /// The lowest value.
-    pub fn min(self) -> i64 {
-        -(i64::from(self.signed) << (self.bits - 1))
-    }
-
-    /// The highest value.
-    pub fn max(self) -> i64 {
-        self.min() + (1 << self.bits) - 1
-    }
-
-    /// The size of the smallest sample type that holds it.
-    pub fn bytes(self) -> usize {
-        usize::from(self.bits.div_ceil(8)).next_power_of_two()
-    }
-}
-
-/// How a sample is held in memory. Samples are native-endian.
+/// What the colour channels of a [`Format`] are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum SampleType {
-    U8,
-    I8,
-    U16,
-    I16,
-    U32,
-    I32,
-}
-
-impl SampleType {
-    /// The smallest type that holds every one of `depths`, if there is one.
-    pub fn holding(depths: &[Depth]) -> Option<Self> {
-        let signed = depths.iter().any(|depth| depth.signed);
-        let bits = |depth: &Depth| depth.bits + u8::from(signed && !depth.signed);
-        match (depths.iter().map(bits).max()?, signed) {
-            (..=8, false) => Some(Self::U8),
-            (..=8, true) => Some(Self::I8),
-            (..=16, false) => Some(Self::U16),
-            (..=16, true) => Some(Self::I16),
-            (..=32, false) => Some(Self::U32),
-            (..=32, true) => Some(Self::I32),
-            _ => None,
-        }
-    }
-
-    /// The size of one sample.
-    pub fn bytes(self) -> usize {
-        match self {
-            Self::U8 | Self::I8 => 1,
-            Self::U16 | Self::I16 => 2,
-            Self::U32 | Self::I32 => 4,
-        }
-    }
-
-    /// Whether samples are two's complement.
-    pub fn is_signed(self) -> bool {
-        matches!(self, Self::I8 | Self::I16 | Self::I32)
-    }
-}
-
-/// What the colour channels mean. An ICC profile, where there is one, refines it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ColorSpace {
-    /// Channels with no stated meaning, such as the bands of a satellite image.
-    Unknown,
-    /// Grey, with the sRGB curve unless a profile says otherwise.
+pub enum Model {
+    /// Luminance.
     Gray,
-    /// Grey whose lowest value is white, as in a bi-level scan.
-    InvertedGray,
-    /// Red, green and blue: sRGB unless a profile says otherwise.
+    /// Red, green and blue, with the primaries of sRGB.
     Rgb,
-    /// Y'CbCr with the BT.601 matrix, in full range.
-    Sycc,
-    /// Y'CbCr with the BT.601 matrix, in video range.
-    Ycbcr601,
-    /// Y'CbCr with the BT.709 matrix, in video range.
-    Ycbcr709,
-    /// sRGB with room below black and above white (PIMA 7667).
-    ESrgb,
-    /// ROMM RGB, also called ProPhoto.
-    Romm,
-    /// Cyan, magenta and yellow; the lowest value is no ink.
-    Cmy,
-    /// Cyan, magenta, yellow and black; the lowest value is no ink.
-    Cmyk,
-    /// CMYK whose first three channels are inverted and held as sYCC.
-    Ycck,
-    /// CIE L\*a\*b\*.
+    /// Y'CbCr by BT.601 in full range, as in JPEG. Float chroma is centred on 0.
+    Ycbcr,
+    /// Y'CbCr whose matrix, range and siting a [`Video`] gives.
+    Video,
+    /// Hue in turns, saturation and value, of sRGB-encoded colour.
+    Hsv,
+    /// CIE L\*a\*b\* under D50. Integers span 0 to 100 and -128 to 127, as in ICC profiles.
     Lab,
     /// Digital cinema's X'Y'Z'.
     CinemaXyz,
+    /// Ink, without a profile: each takes away its share of sRGB-encoded light.
+    Cmyk,
 }
 
-impl ColorSpace {
-    /// Every space, with the name that parses to it.
-    pub const NAMES: &[(&str, Self)] = &[
-        ("unknown", Self::Unknown),
-        ("gray", Self::Gray),
-        ("inverted-gray", Self::InvertedGray),
-        ("rgb", Self::Rgb),
-        ("sycc", Self::Sycc),
-        ("ycbcr601", Self::Ycbcr601),
-        ("ycbcr709", Self::Ycbcr709),
-        ("e-srgb", Self::ESrgb),
-        ("romm", Self::Romm),
-        ("cmy", Self::Cmy),
-        ("cmyk", Self::Cmyk),
-        ("ycck", Self::Ycck),
-        ("lab", Self::Lab),
-        ("xyz", Self::CinemaXyz),
-    ];
+/// The relation of values to light.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transfer {
+    /// The piecewise curve of IEC 61966-2-1.
+    Srgb,
+    /// Values are proportional to light.
+    Linear,
+}
 
-    /// The number of colour channels, where the space fixes it.
-    pub fn channels(self) -> Option<usize> {
+/// Whether a [`Format`] has opacity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AlphaMode {
+    /// It has none. Converting to it drops alpha, and does not composite.
+    None,
+    /// Colour does not depend on it.
+    Straight,
+    /// The colour values, after any curve, are multiplied by it.
+    Premultiplied,
+}
+
+/// The order of channels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// The model's own order, then alpha.
+    Rgba,
+    /// Blue before red; in video, Cr before Cb.
+    Bgra,
+    /// Alpha first.
+    Argb,
+    /// Both.
+    Abgr,
+}
+
+/// How channels share planes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Packing {
+    /// One plane of whole pixels.
+    Interleaved,
+    /// A plane for each channel.
+    Planar,
+    /// A plane of luma, and one of both chroma channels.
+    SemiPlanar,
+    /// One plane of bytes Y U Y V. An odd row repeats its last Y.
+    Yuyv,
+    /// The same in the order U Y V Y.
+    Uyvy,
+}
+
+/// How many pixels share their chroma. Sizes round up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Subsampling {
+    /// Each has its own.
+    S444,
+    /// Two across.
+    S422,
+    /// Two across and two down.
+    S420,
+}
+
+impl Subsampling {
+    /// The distance between chroma samples, across and down.
+    pub fn step(self) -> (u8, u8) {
         match self {
-            Self::Unknown => None,
-            Self::Gray | Self::InvertedGray => Some(1),
-            Self::Cmyk | Self::Ycck => Some(4),
-            _ => Some(3),
+            Self::S444 => (1, 1),
+            Self::S422 => (2, 1),
+            Self::S420 => (2, 2),
         }
     }
 }
 
-impl FromStr for ColorSpace {
-    type Err = UnknownName;
+/// One plane of a [`Format`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PlaneShape {
+    /// Its channels in the order of memory, each by its place in the model, with alpha last.
+    pub channels: Vec<usize>,
+    /// The distance between its pixels, across and down.
+    pub step: (u8, u8),
+    pub(crate) sample_bytes: usize,
+    /// In packed 4:2:2, whether the first byte is luma.
+    pub(crate) luma_first: Option<bool>,
+}
 
-    /// Takes the names in [`Self::NAMES`], and the format models `sgray`, `srgb` and `ycbcr`.
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        match name {
-            "sgray" => Ok(Self::Gray),
-            "srgb" => Ok(Self::Rgb),
-            "ycbcr" => Ok(Self::Sycc),
-            _ => find(Self::NAMES, name),
+impl PlaneShape {
+    /// Its width and height in a picture of this size.
+    pub fn size(&self, width: u32, height: u32) -> (u32, u32) {
+        (
+            width.div_ceil(self.step.0.into()),
+            height.div_ceil(self.step.1.into()),
+        )
+    }
+
+    /// The size of one of its rows, without padding, in a picture of this width.
+    pub fn row_bytes(&self, width: u32) -> u64 {
+        match self.luma_first {
+            Some(_) => 4 * u64::from(width.div_ceil(2)),
+            None => u64::from(self.size(width, 0).0) * self.pixel_bytes() as u64,
         }
     }
-}
 
-impl fmt::Display for ColorSpace {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write_name(Self::NAMES, self, f)
+    pub(crate) fn pixel_bytes(&self) -> usize {
+        self.channels.len() * self.sample_bytes
     }
-}
-
-/// Which channel holds opacity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Alpha {
-    /// The channel's index, counting through all planes.
-    pub channel: usize,
-    /// Whether the colour channels have been multiplied by it.
-    pub premultiplied: bool,
-}
-
-/// A pixel format to convert to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Format {
-    pub(crate) alpha: bool,
 }
 
 impl Format {
-    /// sRGB in three bytes. Alpha is dropped, not composited.
-    pub const SRGB8: Self = Self { alpha: false };
+    /// sRGB in three bytes.
+    pub const SRGB8: Self = Self::new(Model::Rgb, Sample::U8);
     /// sRGB and straight alpha in four bytes.
-    pub const SRGBA8: Self = Self { alpha: true };
-    /// Every format, with the name that parses to it.
-    pub const NAMES: &[(&str, Self)] = &[("srgb8", Self::SRGB8), ("srgba8", Self::SRGBA8)];
-}
+    pub const SRGBA8: Self = Self {
+        alpha: AlphaMode::Straight,
+        ..Self::SRGB8
+    };
 
-impl FromStr for Format {
-    type Err = UnknownName;
-
-    fn from_str(name: &str) -> Result<Self, UnknownName> {
-        find(Self::NAMES, name)
+    /// Interleaved pixels of a model in its own order, without alpha; grey and RGB are sRGB.
+    pub const fn new(model: Model, sample: Sample) -> Self {
+        Self {
+            model,
+            transfer: Transfer::Srgb,
+            alpha: AlphaMode::None,
+            sample,
+            order: Order::Rgba,
+            packing: Packing::Interleaved,
+            subsampling: Subsampling::S444,
+        }
     }
-}
 
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write_name(Self::NAMES, self, f)
+    /// The same samples with a plane for each channel, in the model's order.
+    pub fn planar(self) -> Self {
+        Self {
+            order: Order::Rgba,
+            packing: Packing::Planar,
+            ..self
+        }
     }
-}
 
-/// The stored values that become the two ends of a [`Format`]'s range. Values beyond them are
-/// clamped, and a `low` above `high` inverts the picture.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Window {
-    /// The value that becomes black.
-    pub low: f64,
-    /// The value that becomes white.
-    pub high: f64,
-}
+    /// The number of channels besides alpha.
+    pub fn colors(self) -> usize {
+        match self.model {
+            Model::Gray => 1,
+            Model::Cmyk => 4,
+            _ => 3,
+        }
+    }
 
-/// A name that no format or colour space has.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("unknown name {name:?}; expected one of {expected}")]
-pub struct UnknownName {
-    name: String,
-    expected: String,
-}
+    /// The number of channels, with alpha.
+    pub fn channels(self) -> usize {
+        self.colors() + usize::from(self.alpha != AlphaMode::None)
+    }
 
-fn find<T: Copy>(names: &[(&str, T)], name: &str) -> Result<T, UnknownName> {
-    let found = names.iter().find(|entry| entry.0 == name);
-    found.map(|entry| entry.1).ok_or_else(|| UnknownName {
-        name: name.into(),
-        expected: Vec::from_iter(names.iter().map(|entry| entry.0)).join(", "),
-    })
-}
+    /// Its planes, in order.
+    pub fn shapes(self) -> Vec<PlaneShape> {
+        let mut order = Vec::from_iter(0..self.channels());
+        if matches!(self.order, Order::Bgra | Order::Abgr) {
+            order[usize::from(self.model == Model::Video)..self.colors()].reverse();
+        }
+        if matches!(self.order, Order::Argb | Order::Abgr) {
+            order.rotate_right(1);
+        }
+        let shape = |channels: &[usize]| PlaneShape {
+            channels: channels.to_vec(),
+            step: if channels[0] == 0 {
+                (1, 1)
+            } else {
+                self.subsampling.step()
+            },
+            sample_bytes: self.sample.bytes(),
+            luma_first: matches!(self.packing, Packing::Yuyv | Packing::Uyvy)
+                .then_some(self.packing == Packing::Yuyv),
+        };
+        match self.packing {
+            Packing::Planar => order.chunks(1).map(shape).collect(),
+            Packing::SemiPlanar if order.len() > 1 => vec![shape(&order[..1]), shape(&order[1..])],
+            _ => vec![shape(&order)],
+        }
+    }
 
-fn write_name<T: PartialEq>(names: &[(&str, T)], value: &T, f: &mut fmt::Formatter) -> fmt::Result {
-    let found = names.iter().find(|entry| entry.1 == *value);
-    f.pad(found.ok_or(fmt::Error)?.0)
+    /// The size of a picture whose planes follow one another without padding; at most `u64::MAX`.
+    pub fn bytes(self, width: u32, height: u32) -> u64 {
+        let plane = |shape: &PlaneShape| {
+            shape
+                .row_bytes(width)
+                .saturating_mul(shape.size(width, height).1.into())
+        };
+        self.shapes().iter().map(plane).fold(0, u64::saturating_add)
+    }
+
+    /// The stored colour space that has the same channels in the same order, if there is one.
+    pub fn color(self, video: Option<Video>) -> ColorSpace {
+        match (self.model, video.map(|video| (video.matrix, video.range))) {
+            _ if self.order != Order::Rgba => ColorSpace::Unknown,
+            (Model::Gray, _) => ColorSpace::Gray,
+            (Model::Rgb, _) => ColorSpace::Rgb,
+            (Model::Ycbcr, _) => ColorSpace::Sycc,
+            (Model::Lab, _) => ColorSpace::Lab,
+            (Model::CinemaXyz, _) => ColorSpace::CinemaXyz,
+            (Model::Cmyk, _) => ColorSpace::Cmyk,
+            (Model::Video, Some((Matrix::Bt601, Range::Full))) => ColorSpace::Sycc,
+            (Model::Video, Some((Matrix::Bt601, Range::Limited))) => ColorSpace::Ycbcr601,
+            (Model::Video, Some((Matrix::Bt709, Range::Limited))) => ColorSpace::Ycbcr709,
+            (Model::Video | Model::Hsv, _) => ColorSpace::Unknown,
+        }
+    }
+
+    /// Where its alpha is.
+    pub fn alpha_channel(self) -> Option<Alpha> {
+        let is_first = matches!(self.order, Order::Argb | Order::Abgr);
+        (self.alpha != AlphaMode::None).then_some(Alpha {
+            channel: if is_first { 0 } else { self.colors() },
+            premultiplied: self.alpha == AlphaMode::Premultiplied,
+        })
+    }
+
+    /// How its samples stand for L\*a\*b\*, if they are integers that do.
+    pub fn lab(self) -> Option<LabEncoding> {
+        let is_coded = self.model == Model::Lab && !self.sample.held_as().is_float();
+        is_coded.then(|| {
+            let depth = self.sample.depth();
+            let neutral = (depth.max() - depth.min()) as f64 * 128.0 / 255.0;
+            LabEncoding {
+                ranges: [100.0, 255.0, 255.0],
+                offsets: [0.0, neutral, neutral],
+            }
+        })
+    }
+
+    /// Why the fields do not go together, if they do not.
+    pub(crate) fn fault(self) -> Option<&'static str> {
+        let (is_video, depth) = (self.model == Model::Video, self.sample.depth());
+        let is_light = matches!(self.model, Model::Gray | Model::Rgb);
+        let has_alpha = self.alpha != AlphaMode::None;
+        let fits_packing = match self.packing {
+            Packing::Interleaved => self.subsampling == Subsampling::S444,
+            Packing::Planar => is_video || self.subsampling == Subsampling::S444,
+            Packing::SemiPlanar => is_video,
+            Packing::Yuyv | Packing::Uyvy => {
+                is_video && self.subsampling == Subsampling::S422 && self.sample == Sample::U8
+            }
+        };
+        let rules = [
+            (
+                depth.signed || (1..=16).contains(&depth.bits),
+                "a u16 holds 1 to 16 bits",
+            ),
+            (
+                is_light || self.transfer == Transfer::Srgb,
+                "only grey and RGB can be linear",
+            ),
+            (
+                is_light || self.alpha != AlphaMode::Premultiplied,
+                "only grey and RGB can be premultiplied",
+            ),
+            (
+                !has_alpha || !is_video && self.model != Model::Cmyk,
+                "video and CMYK have no alpha",
+            ),
+            (
+                has_alpha || matches!(self.order, Order::Rgba | Order::Bgra),
+                "its order needs alpha",
+            ),
+            (
+                !is_video || !depth.signed && depth.bits >= 8,
+                "video has 8 to 16 unsigned bits",
+            ),
+            (
+                fits_packing,
+                "its packing does not suit its model, subsampling or sample",
+            ),
+        ];
+        rules.into_iter().find(|rule| !rule.0).map(|rule| rule.1)
+    }
 }

@@ -6,7 +6,8 @@ use moxcms::{ColorProfile, DataColorSpace, Layout, ToneReprCurve, TransformOptio
 
 use crate::{
     ColorSpace,
-    color::{self, D50},
+    Transfer::{Linear, Srgb},
+    color::{self, D50, Route, Space},
     step::{ColorStep, Curve, Grid},
 };
 
@@ -14,7 +15,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Profile {
     bytes: Arc<[u8]>,
-    steps: OnceLock<Result<Vec<ColorStep>, &'static str>>,
+    route: OnceLock<Result<Route, &'static str>>,
 }
 
 impl Profile {
@@ -22,7 +23,7 @@ impl Profile {
     pub fn new(bytes: Arc<[u8]>) -> Self {
         Self {
             bytes,
-            steps: OnceLock::new(),
+            route: OnceLock::new(),
         }
     }
 
@@ -39,20 +40,16 @@ impl Profile {
         }
     }
 
-    /// The steps to sRGB and the number of lanes that they leave, or why the profile is useless.
-    pub(crate) fn to_srgb(&self) -> Result<(&[ColorStep], usize), &'static str> {
-        let steps = self
-            .steps
+    /// The steps to sRGB or its grey, or why the profile is useless.
+    pub(crate) fn route(&self) -> Result<&Route, &'static str> {
+        self.route
             .get_or_init(|| derive(&self.bytes))
             .as_ref()
-            .map_err(|why| *why)?;
-        let gray =
-            self.color() == ColorSpace::Gray && !matches!(steps[..], [ColorStep::Grid(_), ..]);
-        Ok((steps, if gray { 1 } else { 3 }))
+            .map_err(|why| *why)
     }
 }
 
-fn derive(bytes: &[u8]) -> Result<Vec<ColorStep>, &'static str> {
+fn derive(bytes: &[u8]) -> Result<Route, &'static str> {
     let profile = ColorProfile::new_from_slice(bytes).map_err(|_| "it cannot be parsed")?;
     let has_table = profile.lut_a_to_b_perceptual.is_some();
     match profile.color_space {
@@ -64,25 +61,29 @@ fn derive(bytes: &[u8]) -> Result<Vec<ColorStep>, &'static str> {
     }
 }
 
-fn gray(profile: &ColorProfile) -> Result<Vec<ColorStep>, &'static str> {
+fn gray(profile: &ColorProfile) -> Result<Route, &'static str> {
     let curve = curve(&profile.gray_trc)?;
-    Ok(match profile.pcs {
+    let steps = match profile.pcs {
         // The curve gives L* / 100.
         DataColorSpace::Lab => vec![
             ColorStep::Curve(0, curve),
-            ColorStep::Matrix(color::affine(
-                color::diagonal([100.0 / 116.0; 3]),
-                [-0.16; 3],
-            )),
-            ColorStep::LabCube,
-            ColorStep::EncodeSrgb(1),
+            ColorStep::Scale {
+                lane: 0,
+                scale: 100.0 / 116.0,
+                offset: 16.0 / 116.0,
+            },
+            ColorStep::LabCube(1),
         ],
-        _ if is_srgb(&curve) => vec![],
-        _ => vec![ColorStep::Curve(0, curve), ColorStep::EncodeSrgb(1)],
+        _ if is_srgb(&curve) => return Ok(Route::new(Space::Gray(Srgb))),
+        _ => vec![ColorStep::Curve(0, curve)],
+    };
+    Ok(Route {
+        steps,
+        space: Space::Gray(Linear),
     })
 }
 
-fn matrix(profile: &ColorProfile) -> Result<Vec<ColorStep>, &'static str> {
+fn matrix(profile: &ColorProfile) -> Result<Route, &'static str> {
     let to_xyz = profile.colorant_matrix();
     let [[a, b, c], [d, e, f], [g, h, i]] = to_xyz.v;
     let determinant = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g);
@@ -107,9 +108,14 @@ fn matrix(profile: &ColorProfile) -> Result<Vec<ColorStep>, &'static str> {
     let identity = color::diagonal([1.0; 3]).v;
     let mut factors = matrix.v.as_flattened().iter().zip(identity.as_flattened());
     if factors.all(|(a, b)| (a - b).abs() < 2e-3) && curves.into_iter().all(is_srgb) {
-        return Ok(vec![]);
+        return Ok(Route::new(Space::Rgb(Srgb)));
     }
-    Ok(color::shaper(curves, matrix))
+    let steps = (0..3).map(|lane| ColorStep::Curve(lane, curves[lane].clone()));
+    let steps = steps.chain([color::mix(matrix, [0.0; 3])]).collect();
+    Ok(Route {
+        steps,
+        space: Space::Rgb(Linear),
+    })
 }
 
 fn curve(trc: &Option<ToneReprCurve>) -> Result<Curve, &'static str> {
@@ -131,7 +137,7 @@ fn is_srgb(curve: &Curve) -> bool {
         .zip(0..=255u8)
         .all(|(&[linear, _], code)| {
             let encoded = match linear > 0.003_130_8 {
-                true => 1.055 * color::power(linear, 1.0 / 2.4) - 0.055,
+                true => 1.055 * linear.powf(1.0 / 2.4) - 0.055,
                 false => 12.92 * linear,
             };
             (encoded * 255.0 - f32::from(code)).abs() < 0.25
@@ -140,11 +146,7 @@ fn is_srgb(curve: &Curve) -> bool {
 
 /// Evaluates a table-based profile on a grid. The grid holds ProPhoto colours: in sRGB, those
 /// clipped at the edge of its gamut would bend the interpolation of their neighbours.
-fn bake(
-    profile: &ColorProfile,
-    layout: Layout,
-    points: usize,
-) -> Result<Vec<ColorStep>, &'static str> {
+fn bake(profile: &ColorProfile, layout: Layout, points: usize) -> Result<Route, &'static str> {
     let (inputs, wide) = (layout.channels(), ColorProfile::new_pro_photo_rgb());
     let count = points.pow(inputs as u32);
     let mut samples = Vec::with_capacity(count * inputs);
@@ -163,11 +165,14 @@ fn bake(
         .ok()
         .filter(|()| colors.as_flattened().iter().all(|value| value.is_finite()))
         .ok_or("it has no usable table")?;
-    let mut steps = vec![ColorStep::Grid(Grid {
-        inputs,
-        points,
-        colors: colors.into(),
-    })];
-    steps.extend(matrix(&wide)?);
-    Ok(steps)
+    let mut route = matrix(&wide)?;
+    route.steps.insert(
+        0,
+        ColorStep::Grid(Grid {
+            inputs,
+            points,
+            colors: colors.into(),
+        }),
+    );
+    Ok(route)
 }

@@ -1,233 +1,302 @@
-//! Derives the steps between stored samples and a target.
+//! Derives the steps from any source of pixels to a format.
 
 use std::collections::BTreeMap;
 
 use crate::{
-    Alpha, Channel, ColorSpace, Depth, Format, SampleType, Stored, Window,
-    color::{self, span},
-    step::{ALPHA_LANE, ColorStep, Row, Step, Table},
+    AlphaMode, Channel, ColorSpace, Depth, Format, Matrix, Model, Options, Profile, Range, Siting,
+    Subsampling, Video, Window,
+    code::Code,
+    color::{Route, Space},
+    step::{ALPHA_LANE, ColorStep, LANES, Plan, Resample, Row, Step, Table},
 };
 
-const BYTE: Depth = Depth {
-    bits: 8,
-    signed: false,
-};
-/// The deepest samples that a lane holds exactly, with room to round.
-const LANE_BITS: u8 = 23;
-
-/// What to turn stored samples into.
-///
-/// The default interleaves their values, unscaled, in the smallest type that holds them, and
-/// turns Y'CbCr into RGB.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Target {
-    /// The pixel format to convert to.
-    pub format: Option<Format>,
-    /// With `format`: the stored values to show, in place of their full range.
-    pub window: Option<Window>,
-}
-
-/// The pixels that a [`Renderer`](crate::Renderer) writes.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Output {
-    /// How each sample is held.
-    pub sample: SampleType,
-    /// The range of each channel.
-    pub depths: Vec<Depth>,
-    /// The space of the first channels.
-    pub color: ColorSpace,
-    /// The channel that holds opacity.
-    pub alpha: Option<Alpha>,
-    /// Why the profile was not applied, if it should have been.
-    pub warning: Option<String>,
-}
-
-/// The stored samples cannot be turned into the target.
+/// The conversion is impossible, or lacks an option.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct PlanError(String);
+pub struct PlanError(pub(crate) String);
 
-/// Steps, and the rows that are then interleaved.
-#[derive(Debug, Default)]
-pub(crate) struct Plan {
-    pub inputs: Vec<u16>,
-    pub steps: Vec<Step>,
-    pub scratch_rows: usize,
-    pub channels: Vec<Row>,
+pub fn refuse<T>(why: impl Into<String>) -> Result<T, PlanError> {
+    Err(PlanError(why.into()))
 }
 
-/// Checks both ends, and joins them.
-pub(crate) fn derive(stored: &Stored, target: Target) -> Result<(Plan, Output), PlanError> {
-    let fail = |message: &str| Err(PlanError(message.into()));
-    let (count, needed) = (stored.channels.len(), stored.color.channels().unwrap_or(1));
-    if count < needed {
-        let color = stored.color;
-        return fail(&format!(
-            "colour space {color} needs {needed} channels; there are {count}"
-        ));
-    }
-    if stored
-        .alpha
-        .is_some_and(|alpha| !(needed..count).contains(&alpha.channel))
-    {
-        return fail("alpha must be one of the channels after the colours");
-    }
-    for channel in stored.channels {
-        let depths = [channel.depth, channel.value_depth()];
-        if depths.iter().any(|depth| !(1..=32).contains(&depth.bits)) {
-            return fail("samples must have 1 to 32 bits");
-        }
-        if channel
-            .palette
-            .is_some_and(|column| column.values.is_empty())
-        {
-            return fail("a palette must have entries");
-        }
-    }
-    let mut planner = Planner::default();
-    let output = match target {
-        Target {
-            format: Some(format),
-            window,
-        } => planner.convert(stored, format, window)?,
-        Target {
-            window: Some(_), ..
-        } => return fail("a window needs a format"),
-        _ => planner.keep_values(stored)?,
-    };
-    Ok((planner.plan, output))
+pub fn check_format(format: Format) -> Result<(), PlanError> {
+    format.fault().map_or(Ok(()), |why| {
+        refuse(format!("the format is impossible: {why}"))
+    })
 }
 
-#[derive(Default)]
-struct Planner {
-    plan: Plan,
+/// Stands in where no step depends on it.
+pub const ANY_VIDEO: Video = Video {
+    matrix: Matrix::Bt601,
+    range: Range::Full,
+    siting: Siting::Center,
+};
+pub const NO_VIDEO: &str = "this conversion needs the video's matrix, range and siting";
+
+/// Where a channel's samples come from, and what they stand for.
+pub type Input<'a> = (Channel<'a>, Code);
+
+/// The pixels that a plan starts from.
+pub struct Source<'a> {
+    pub colors: Vec<Input<'a>>,
+    pub alpha: Option<Input<'a>>,
+    pub premultiplied: bool,
+    pub space: Space,
+    pub subsampling: Subsampling,
+    pub window: Option<Window>,
+    /// A profile's way to sRGB, in place of the space's.
+    profile: Option<&'a Route>,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(colors: Vec<Input<'a>>, space: Space) -> Self {
+        Self {
+            colors,
+            alpha: None,
+            premultiplied: false,
+            space,
+            subsampling: Subsampling::S444,
+            window: None,
+            profile: None,
+        }
+    }
+
+    /// A format's channels, whose components are their places in the model.
+    pub fn of(format: Format, video: Video) -> Self {
+        let input = |channel: usize| {
+            let code = Code::of(
+                format,
+                if channel < format.colors() {
+                    channel
+                } else {
+                    3
+                },
+                video.range,
+            );
+            // The channel is as wide as its samples, whatever their depth.
+            let depth = Depth::unsigned(8 * code.sample.bytes() as u8);
+            (Channel::direct(channel as u16, depth), code)
+        };
+        let colors = (0..format.colors()).map(input).collect();
+        Self {
+            alpha: (format.alpha != AlphaMode::None).then(|| input(format.colors())),
+            premultiplied: format.alpha == AlphaMode::Premultiplied,
+            subsampling: format.subsampling,
+            ..Self::new(colors, Space::of(format, video.matrix))
+        }
+    }
+
+    /// Lets a profile say what the colours mean. Returns a warning if it cannot.
+    pub fn use_profile(&mut self, profile: &'a Profile) -> Option<String> {
+        let route = match profile.color() {
+            color if color.channels() != Some(self.colors.len()) => Err("it is for other channels"),
+            _ => profile.route(),
+        };
+        let route = match route {
+            Ok(route) => route,
+            Err(why) => return Some(format!("the ICC profile was not applied: {why}")),
+        };
+        for (_, code) in &mut self.colors {
+            let Code { zero, span, .. } = Code::unit(code.depth);
+            *code = Code {
+                zero,
+                span,
+                ..*code
+            };
+        }
+        self.space = Space::stored(ColorSpace::Unknown, self.colors.len());
+        self.profile = Some(route).filter(|route| !route.steps.is_empty());
+        None
+    }
+
+    /// The colour steps to a format. Grey stays in one lane for as long as it can.
+    pub fn route(&self, format: Format, options: &Options) -> Result<Route, PlanError> {
+        let target = Space::of(format, options.video.unwrap_or(ANY_VIDEO).matrix);
+        let is_premultiplied = format.alpha == AlphaMode::Premultiplied && self.alpha.is_some();
+        let (floor, mut route) = (options.alpha_floor, Route::new(self.space));
+        if let Some(Window { low, high }) = self.window {
+            if let Space::Ycbcr(_) = self.space {
+                route.leave_ycbcr();
+                let tops = self
+                    .colors
+                    .iter()
+                    .map(|(_, code)| Code::unit(code.depth).span);
+                let scale = (tops.fold(0.0, f64::max) / (high - low)) as f32;
+                let offset = (-low / (high - low)) as f32;
+                route.steps.extend((0..3).map(|lane| ColorStep::Scale {
+                    lane,
+                    scale,
+                    offset,
+                }));
+            }
+            route.steps.push(ColorStep::Clamp(self.colors.len()));
+        }
+        let stays = self.premultiplied
+            && is_premultiplied
+            && route.space == target
+            && self.profile.is_none();
+        if self.premultiplied && !stays {
+            route.leave_ycbcr();
+            route
+                .steps
+                .push(ColorStep::Unpremultiply(self.colors.len(), floor));
+        }
+        if let Some(profile) = self.profile {
+            route.add(profile.steps.iter().cloned(), profile.space);
+        }
+        route.reach(target, options.luminance);
+        if is_premultiplied && !stays {
+            route
+                .steps
+                .push(ColorStep::Premultiply(route.space.lanes(), floor));
+        }
+        if let Some(normalize) = options.normalize {
+            if !format.sample.held_as().is_float() || format.model == Model::Cmyk {
+                return refuse("a scale and offset need a float format of up to three colours");
+            }
+            if format.colors() > 1 {
+                route.spread();
+            }
+            route
+                .steps
+                .extend((0..format.colors()).map(|lane| ColorStep::Scale {
+                    lane,
+                    scale: normalize.scale[lane],
+                    offset: normalize.offset[lane],
+                }));
+        }
+        Ok(route)
+    }
+}
+
+/// Builds a [`Plan`].
+pub struct Planner {
+    pub plan: Plan,
     input_of_component: BTreeMap<u16, usize>,
 }
 
 impl Planner {
-    fn keep_values(&mut self, stored: &Stored) -> Result<Output, PlanError> {
-        let mut depths = Vec::from_iter(stored.channels.iter().map(Channel::value_depth));
-        let mut color = stored.color;
-        let to_rgb = color::ycbcr_to_rgb(color, &depths).filter(|_| {
-            color != ColorSpace::Ycck && depths[..3].iter().all(|depth| depth.bits <= LANE_BITS)
-        });
-        let converted = if to_rgb.is_some() { 3 } else { 0 };
-        let bits = depths[..converted]
-            .iter()
-            .fold(0, |bits, depth| depth.bits.max(bits));
-        depths[..converted].fill(Depth {
-            bits,
-            signed: false,
-        });
-        let sample = SampleType::holding(&depths).ok_or_else(|| {
-            PlanError("no sample type holds both signed and 32-bit unsigned channels".into())
-        })?;
-        if let Some(matrix) = to_rgb {
-            for lane in 0..3 {
-                self.load(&stored.channels[lane], None, lane);
-            }
-            self.color_steps([ColorStep::Matrix(matrix)]);
-            self.plan.channels = (0..3)
-                .map(|lane| self.store(lane, bits, sample.bytes()))
-                .collect();
-            color = ColorSpace::Rgb;
+    pub fn new() -> Self {
+        Self {
+            plan: Plan {
+                scratch_rows: LANES,
+                ..Plan::default()
+            },
+            input_of_component: BTreeMap::new(),
         }
-        for channel in &stored.channels[converted..] {
-            let row = self.values(channel, sample.bytes());
-            self.plan.channels.push(row);
-        }
-        Ok(Output {
-            sample,
-            depths,
-            color,
-            alpha: stored.alpha,
-            warning: None,
-        })
     }
 
-    fn convert(
-        &mut self,
-        stored: &Stored,
+    /// The plan for `channels` of a format, by way of `route`.
+    pub fn convert(
+        source: &Source,
+        route: &Route,
         format: Format,
-        window: Option<Window>,
-    ) -> Result<Output, PlanError> {
-        let before_alpha = stored
-            .alpha
-            .map_or(stored.channels.len(), |alpha| alpha.channel);
-        let count = stored
-            .color
-            .channels()
-            .unwrap_or(if before_alpha < 3 { 1 } else { 3 });
-        let colors = &stored.channels[..count];
-        let depths = Vec::from_iter(colors.iter().map(Channel::value_depth));
-        let alpha = stored.alpha.map(|alpha| &stored.channels[alpha.channel]);
-        let premultiplied = stored.alpha.is_some_and(|alpha| alpha.premultiplied);
-        if let Some(window) = window {
-            check_window(window, stored.color)?;
-        }
-
-        let mut warning = None;
-        let profile = stored
-            .profile
-            .filter(|profile| profile.color().channels() == Some(count));
-        let profile = profile.and_then(|profile| {
-            let warn = |why| format!("the ICC profile was not applied: {why}");
-            profile
-                .to_srgb()
-                .map_err(|why| warning = Some(warn(why)))
-                .ok()
-        });
-        let mut steps = Vec::new();
-        let to_rgb = color::ycbcr_to_rgb(stored.color, &depths).filter(|_| profile.is_none());
-        steps.extend(to_rgb.map(ColorStep::Matrix));
-        if let (Some(_), Some(Window { low, high })) = (to_rgb, window) {
-            let top = depths.iter().copied().map(span).fold(0.0, f64::max);
-            let scales = color::diagonal([top / (high - low); 3]);
-            steps.push(ColorStep::Matrix(color::affine(scales, [low / top; 3])));
-        }
-        steps.extend(premultiplied.then_some(ColorStep::Unpremultiply(count)));
-        match profile {
-            Some((profile_steps, _)) => steps.extend_from_slice(profile_steps),
-            None => steps.extend(color::to_srgb(stored.color, &depths, stored.lab)),
-        }
-
-        let window = window.filter(|_| to_rgb.is_none());
-        let rows: Vec<Row> = if steps.is_empty() {
-            colors
-                .iter()
-                .map(|channel| self.bytes(channel, window))
-                .collect()
-        } else {
-            for (lane, channel) in colors.iter().enumerate() {
-                self.load(channel, window, lane);
+        video: Video,
+        channels: &[usize],
+    ) -> Plan {
+        let mut planner = Self::new();
+        let mixes = !route.steps.is_empty();
+        // Chroma keeps its own width unless it meets luma or the result has another.
+        let (from, to) = (source.subsampling.step(), format.subsampling.step());
+        let enlarges = from.0 == 2 && (mixes || to.0 == 1);
+        let shrinks = to.0 == 2 && (enlarges || from.0 == 1);
+        let blends = to.1 == 2 && (mixes || from.1 == 1);
+        let load_color = |planner: &mut Self, lane: usize| {
+            let (input, halved) = (&source.colors[lane], lane > 0 && from.0 == 2);
+            if !(halved && enlarges) {
+                return planner.load(input, lane, halved);
             }
-            if let Some(alpha) = alpha.filter(|_| premultiplied) {
-                self.load(alpha, None, ALPHA_LANE);
-            }
-            self.color_steps(steps);
-            let lanes = profile.map_or(count.min(3), |(_, lanes)| lanes);
-            (0..lanes).map(|lane| self.store(lane, 8, 1)).collect()
+            let from = planner.new_row();
+            planner.load(input, from, true);
+            planner.resample(Resample::Enlarge {
+                from,
+                to: lane,
+                siting: video.siting,
+            });
         };
-        // Grey is the same row three times.
-        self.plan.channels = rows.into_iter().cycle().take(3).collect();
-        if format.alpha {
-            let row = alpha.map_or(Row::Opaque, |alpha| self.bytes(alpha, None));
-            self.plan.channels.push(row);
+
+        let is_alpha_step = |step: &ColorStep| {
+            matches!(
+                step,
+                ColorStep::Premultiply(..) | ColorStep::Unpremultiply(..)
+            )
+        };
+        let needs_alpha = route.steps.iter().any(is_alpha_step);
+        if mixes {
+            (0..source.colors.len()).for_each(|lane| load_color(&mut planner, lane));
+            if let Some(alpha) = source.alpha.as_ref().filter(|_| needs_alpha) {
+                planner.load(alpha, ALPHA_LANE, false);
+            }
+            planner
+                .plan
+                .steps
+                .extend(route.steps.iter().cloned().map(Step::Color));
         }
-        Ok(Output {
-            sample: SampleType::U8,
-            depths: vec![BYTE; self.plan.channels.len()],
-            color: ColorSpace::Rgb,
-            alpha: format.alpha.then_some(Alpha {
-                channel: 3,
-                premultiplied: false,
-            }),
-            warning,
-        })
+
+        let mut rows = [None; LANES];
+        for &channel in channels {
+            let lane = match channel {
+                _ if channel == format.colors() => ALPHA_LANE,
+                _ => channel.min(route.space.lanes() - 1),
+            };
+            let code = Code::of(format, lane, video.range);
+            let is_chroma = lane == 1 || lane == 2;
+            let row = rows[lane].get_or_insert_with(|| {
+                if lane == ALPHA_LANE {
+                    return planner.alpha(source.alpha.as_ref(), code, needs_alpha);
+                }
+                if !mixes {
+                    let (input, stored) = &source.colors[lane];
+                    if *stored == code && !(is_chroma && (enlarges || shrinks || blends)) {
+                        return planner.values(input, code.sample.bytes());
+                    }
+                    load_color(&mut planner, lane);
+                }
+                let (mut row, halved) = (lane, is_chroma && to.0 == 2);
+                if is_chroma && blends {
+                    let held = planner.new_row();
+                    planner.resample(Resample::Blend {
+                        row,
+                        held,
+                        halved: !shrinks,
+                    });
+                }
+                if is_chroma && shrinks {
+                    row = planner.new_row();
+                    planner.resample(Resample::Shrink {
+                        lane,
+                        to: row,
+                        siting: video.siting,
+                    });
+                }
+                planner.store(row, code, halved)
+            });
+            planner.plan.channels.push(*row);
+        }
+        planner.plan
+    }
+
+    fn alpha(&mut self, input: Option<&Input>, code: Code, is_loaded: bool) -> Row {
+        let bytes = code.sample.bytes();
+        match input {
+            None => {
+                let bits = code.store().map_or(1f32.to_bits(), |how| how.apply(1f32));
+                self.fill(|to| Step::Fill { bits, to, bytes })
+            }
+            Some((channel, stored)) if *stored == code && !(is_loaded && bytes == 4) => {
+                self.values(channel, bytes)
+            }
+            Some(input) => {
+                if !is_loaded {
+                    self.load(input, ALPHA_LANE, false);
+                }
+                self.store(ALPHA_LANE, code, false)
+            }
+        }
     }
 
     /// A row of the channel's values, unscaled, each in `bytes`.
-    fn values(&mut self, channel: &Channel, bytes: usize) -> Row {
+    pub fn values(&mut self, channel: &Channel, bytes: usize) -> Row {
         let inputs = &mut self.plan.inputs;
         let input = *self
             .input_of_component
@@ -260,73 +329,48 @@ impl Planner {
         }
     }
 
-    /// A row of the channel's values, scaled to fill a byte.
-    fn bytes(&mut self, channel: &Channel, window: Option<Window>) -> Row {
-        if channel.value_depth() == BYTE && window.is_none() {
-            return self.values(channel, 1);
-        }
-        self.load(channel, window, 0);
-        self.store(0, 8, 1)
-    }
-
-    /// Puts a channel in a lane, so that its window or full range runs from 0 to 1.
-    fn load(&mut self, channel: &Channel, window: Option<Window>, lane: usize) {
-        let depth = channel.value_depth();
+    pub fn load(&mut self, (channel, code): &Input, to: usize, halved: bool) {
         // A load ignores the bits above the depth.
         let from = self.values(
             &Channel {
                 extend_sign: false,
                 ..*channel
             },
-            depth.bytes(),
+            code.sample.bytes(),
         );
-        let (bias, span) = match window {
-            Some(Window { low, high }) => (low - depth.min() as f64, high - low),
-            None => (0.0, span(depth)),
-        };
-        let (bias, scale) = (bias as f32, span.recip() as f32);
         self.plan.steps.push(Step::Load {
             from,
-            depth,
-            bias,
-            scale,
-            lane,
+            how: code.load(),
+            to,
+            halved,
         });
     }
 
-    fn color_steps(&mut self, steps: impl IntoIterator<Item = ColorStep>) {
-        self.plan.steps.extend(steps.into_iter().map(Step::Color));
+    pub fn store(&mut self, from: usize, code: Code, halved: bool) -> Row {
+        match code.store() {
+            Some(how) => self.fill(|to| Step::Store {
+                from,
+                how,
+                to,
+                halved,
+            }),
+            None => Row::Scratch(from),
+        }
     }
 
-    fn store(&mut self, lane: usize, bits: u8, bytes: usize) -> Row {
-        self.fill(|to| Step::Store {
-            lane,
-            bits,
-            to,
-            bytes,
-        })
+    fn resample(&mut self, step: Resample) {
+        self.plan.steps.push(Step::Resample(step));
+    }
+
+    fn new_row(&mut self) -> usize {
+        self.plan.scratch_rows += 1;
+        self.plan.scratch_rows - 1
     }
 
     /// Adds a step that fills a new scratch row.
     fn fill(&mut self, step: impl FnOnce(usize) -> Step) -> Row {
-        self.plan.steps.push(step(self.plan.scratch_rows));
-        self.plan.scratch_rows += 1;
-        Row::Scratch(self.plan.scratch_rows - 1)
+        let row = self.new_row();
+        self.plan.steps.push(step(row));
+        Row::Scratch(row)
     }
-}
-
-fn check_window(Window { low, high }: Window, color: ColorSpace) -> Result<(), PlanError> {
-    use ColorSpace::{Cmy, Cmyk, Lab, Ycck};
-    if matches!(color, Cmy | Cmyk | Ycck | Lab) {
-        return Err(PlanError(format!(
-            "a window has no meaning in colour space {color}"
-        )));
-    }
-    // The bounds keep every lane finite: processors differ in what they make of a NaN.
-    if low.abs() <= 1e12 && high.abs() <= 1e12 && (high - low).abs() >= 1e-6 {
-        return Ok(());
-    }
-    Err(PlanError(format!(
-        "a window needs two different ends within ±1e12, not {low} and {high}"
-    )))
 }

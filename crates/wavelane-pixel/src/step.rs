@@ -1,37 +1,48 @@
-//! The steps that a plan is made of.
+//! The steps that a plan is made of, for back ends that run them in their own way.
 //!
-//! Integer steps fill *rows* of samples. Colour steps work in place on *lanes* of floats, one for
-//! each channel, where 0 to 1 is the nominal range. Last, the rows are interleaved.
+//! Steps fill numbered scratch *rows*. The first [`LANES`] of them are *lanes* of floats, one for
+//! each channel, on which colour steps work in place. Last, some of the rows are interleaved.
+//! What each float step computes is in [`formula`](crate::formula).
 
 use std::sync::Arc;
 
-use crate::Depth;
+use crate::{Depth, Siting};
 
-/// The most pixels that go through the steps at once.
-pub const CHUNK: usize = 512;
-/// The bytes that a kernel may read past the last sample of a row.
-pub const PADDING: usize = 64;
 /// The lane of alpha, which follows up to four colours.
 pub const ALPHA_LANE: usize = 4;
+/// The number of lanes.
+pub const LANES: usize = ALPHA_LANE + 1;
 
-/// Three rows of three factors and an offset.
-pub type Affine = [[f32; 4]; 3];
+/// Steps, and the rows that they leave.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// The component behind each [`Row::Input`].
+    pub inputs: Vec<u16>,
+    /// What to do, in order.
+    pub steps: Vec<Step>,
+    /// The number of scratch rows, with the lanes.
+    pub scratch_rows: usize,
+    /// The row of each channel of the result.
+    pub channels: Vec<Row>,
+}
 
-/// A row of integer samples.
-#[derive(Clone, Copy, Debug)]
+/// A row of samples.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Row {
     /// One of the caller's.
     Input(usize),
-    /// One that an earlier step filled.
+    /// One that a step filled.
     Scratch(usize),
-    /// Bytes of 255.
-    Opaque,
 }
 
-/// One pass over a chunk of pixels.
+/// One pass over some pixels. `to` is a scratch row, and `bytes` the size of its samples.
+///
+/// A [`Renderer`](crate::Renderer) never resamples, and so has no step that is `halved`: one that
+/// works on a sample for every two pixels.
 #[derive(Clone, Debug)]
+#[allow(missing_docs)]
 pub enum Step {
-    /// Widens an input's samples to `bytes`, and extends their sign.
+    /// Widens an input's samples, and extends their sign.
     Extend {
         input: usize,
         depth: Depth,
@@ -44,42 +55,142 @@ pub enum Step {
         table: Table,
         to: usize,
     },
-    /// Sets a lane to `(sample - depth.min() - bias) * scale`.
+    /// Gives every sample the same bits.
+    Fill { bits: u32, to: usize, bytes: usize },
+    /// Turns samples into floats.
     Load {
         from: Row,
-        depth: Depth,
-        bias: f32,
-        scale: f32,
-        lane: usize,
-    },
-    /// Changes the colour lanes.
-    Color(ColorStep),
-    /// Clamps a lane and rounds it to unsigned samples of `bits`, held in `bytes`.
-    Store {
-        lane: usize,
-        bits: u8,
+        how: FromSample,
         to: usize,
-        bytes: usize,
+        halved: bool,
+    },
+    /// Changes the lanes.
+    Color(ColorStep),
+    /// Changes the number of chroma samples.
+    Resample(Resample),
+    /// Turns a scratch row of floats into samples.
+    Store {
+        from: usize,
+        how: ToSample,
+        to: usize,
+        halved: bool,
     },
 }
 
-/// A change to the colour lanes.
+/// A change to the number of chroma samples, between scratch rows of floats.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub enum Resample {
+    /// Doubles it across.
+    Enlarge {
+        from: usize,
+        to: usize,
+        siting: Siting,
+    },
+    /// Holds a row of the first line of a pair, and averages it into that of the second.
+    Blend {
+        row: usize,
+        held: usize,
+        halved: bool,
+    },
+    /// Halves it across.
+    Shrink {
+        lane: usize,
+        to: usize,
+        siting: Siting,
+    },
+}
+
+/// How a sample becomes a float.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub enum FromSample {
+    /// An unsigned integer times a scale, which is the sum of two floats so as to round as a
+    /// division would.
+    Fraction {
+        bytes: usize,
+        scale: [f32; 2],
+    },
+    /// The same for `((sample ^ flip) & mask) - pivot - bias`.
+    Integer {
+        bytes: usize,
+        flip: u32,
+        mask: u32,
+        pivot: u32,
+        bias: f32,
+        scale: [f32; 2],
+    },
+    Half,
+    Float,
+}
+
+/// How a float becomes a sample, unless it stays as it is.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub enum ToSample {
+    /// `value * span + zero` clamped to 0 to `top`, rounded to nearest with ties to even, and
+    /// then `(code ^ flip) << shift`. NaN gives the lowest code.
+    Integer {
+        bytes: usize,
+        span: f32,
+        zero: f32,
+        top: f32,
+        flip: u32,
+        shift: u32,
+    },
+    Half,
+}
+
+/// A change to the lanes. A lone number is how many of the first lanes it changes.
 #[derive(Clone, Debug)]
 pub enum ColorStep {
-    /// Mixes the first three lanes.
-    Matrix(Affine),
-    /// Divides this many lanes by alpha, giving 0 where it is 0.
-    Unpremultiply(usize),
-    /// Clamps a lane and passes it through a curve.
-    Curve(usize, Curve),
-    /// Undoes the cube root of L\*a\*b\* on three lanes.
-    LabCube,
+    /// Mixes three lanes: each row has three factors and an offset.
+    Matrix([[f32; 4]; 3]),
+    /// Makes one lane `value * scale + offset`.
+    #[allow(missing_docs)]
+    Scale {
+        lane: usize,
+        scale: f32,
+        offset: f32,
+    },
+    /// Limits lanes to 0 to 1.
+    Clamp(usize),
+    /// Multiplies lanes by alpha, or if the flag is set by alpha kept away from zero.
+    Premultiply(usize, bool),
+    /// Divides lanes in the same way. Without the flag they are 0 unless alpha is positive.
+    Unpremultiply(usize, bool),
+    /// Gives linear light the sRGB curve.
+    EncodeSrgb(usize),
+    /// Takes it away.
+    DecodeSrgb(usize),
+    /// Raises three lanes to a power, given as a numerator and a denominator. Negatives give 0.
+    Power(u8, u8),
+    /// Takes ROMM RGB's curve away from three lanes.
+    DecodeRomm,
+    /// Sets the first lane to a weighted sum of three.
+    Luminance([f32; 3]),
+    /// Copies the first lane to the next two.
+    Spread,
+    /// R'G'B' to Y'CbCr, by Kr, Kb, and the factors of B' - Y' and R' - Y'.
+    ToYcbcr([f32; 4]),
+    /// The inverse, by the factors of Cr in R', of Cb and Cr in G', and of Cb in B'.
+    FromYcbcr([f32; 4]),
+    /// RGB to hue, saturation and value.
+    ToHsv,
+    /// The inverse, for any hue.
+    FromHsv,
+    /// The cube root of L\*a\*b\*, with its straight part, on three lanes.
+    LabRoot,
+    /// Its inverse.
+    LabCube(usize),
     /// Darkens three lanes by the black ink in the fourth.
     Black,
+    /// Turns three lanes of light into four of ink, with as much black as can be.
+    Separate,
+    /// Clamps a lane and passes it through a curve.
+    Curve(usize, Curve),
     /// Interpolates three lanes from a table.
     Grid(Grid),
-    /// Clamps this many lanes of linear light and gives them the sRGB curve.
-    EncodeSrgb(usize),
 }
 
 /// Entries of any size, found by index.
@@ -97,7 +208,7 @@ pub struct Table {
 
 impl Table {
     /// Takes at least one entry, packed.
-    pub fn new(index_bytes: usize, entry_bytes: usize, entries: &[u8]) -> Self {
+    pub(crate) fn new(index_bytes: usize, entry_bytes: usize, entries: &[u8]) -> Self {
         let (len, stride) = (entries.len() / entry_bytes, entry_bytes.next_power_of_two());
         let mut bytes = vec![0; len.max(256) * stride];
         for (index, slot) in bytes.chunks_exact_mut(stride).enumerate() {
@@ -118,11 +229,11 @@ impl Table {
 pub struct Curve(pub Arc<[[f32; 2]]>);
 
 impl Curve {
-    /// A multiple of 255, so that 8-bit samples fall on the joints.
+    /// A multiple of 255, so that 8-bit samples fall on the joints. A last entry holds the end.
     pub const PIECES: usize = 255 * 16;
 
     /// Samples `function`, clamped to 0 to 1.
-    pub fn new(function: impl Fn(f32) -> f32) -> Self {
+    pub(crate) fn new(function: impl Fn(f32) -> f32) -> Self {
         let mut pieces = vec![[0.0; 2]; Self::PIECES + 1];
         let mut next = None;
         for (index, piece) in pieces.iter_mut().enumerate().rev() {

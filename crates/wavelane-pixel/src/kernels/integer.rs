@@ -1,11 +1,10 @@
 //! Steps from integers to integers.
 
 use bytemuck::Pod;
-use fearless_simd::prelude::*;
+use fearless_simd::{prelude::*, u8x16};
 use fearless_simd_macros::simd;
 use wavelane_math::{Isa, dispatch};
 
-use super::interleave::repeat;
 use crate::{Depth, step::Table};
 
 /// Widens samples to `bytes` each, and extends their sign.
@@ -40,27 +39,45 @@ fn first<T: Pod>(bytes: &[u8], count: usize) -> &[T] {
     bytemuck::cast_slice(&bytes[..count * size_of::<T>()])
 }
 
-/// Whether one byte shuffle can do the look-up.
-pub fn fits_shuffle(table: &Table) -> bool {
-    table.index_bytes == 1 && table.entry_bytes == 1 && table.len <= 16
-}
-
 /// Fills `out` with the entries, of up to four bytes, that `indices` name.
 pub fn look_up(isa: Isa, table: &Table, indices: &[u8], out: &mut [u8]) {
     match table.index_bytes {
-        _ if fits_shuffle(table) => dispatch!(isa, simd => shuffle(simd, table, indices, out)),
+        1 if table.entry_bytes == 1 && table.len <= 8 * isa_bytes(isa) => {
+            dispatch!(isa, simd => shuffle(simd, table, indices, out))
+        }
         1 => gather::<u8>(table, indices, out),
         2 => gather::<u16>(table, indices, out),
         _ => gather::<u32>(table, indices, out),
     }
 }
 
+fn isa_bytes(isa: Isa) -> usize {
+    fn of<S: Simd>(_: S) -> usize {
+        S::u8s::LEN
+    }
+    if isa.level().is_fallback() {
+        0
+    } else {
+        dispatch!(isa, simd => of(simd))
+    }
+}
+
+/// A shuffle for each 16 entries. With enough lanes, that beats a load for each index.
+#[inline(never)]
 #[simd]
 fn shuffle<S: Simd>(simd: S, table: &Table, indices: &[u8], out: &mut [u8]) {
-    let len = S::u8s::LEN;
-    let entries = repeat(simd, table.bytes.as_chunks().0[0]);
+    let (len, last) = (S::u8s::LEN, (table.len.min(256) - 1) as u8);
+    let blocks = &table.bytes.as_chunks().0[..=usize::from(last / 16)];
     for (out, indices) in out.chunks_mut(len).zip(indices.chunks_exact(len)) {
-        let values = entries.swizzle_dyn_within_blocks(S::u8s::from_slice(simd, indices).min(15));
+        let indices = S::u8s::from_slice(simd, indices).min(last);
+        let (low, mut high, mut values) = (indices & 15, indices & 0xf0, indices);
+        for block in blocks {
+            let entries = S::u8s::block_splat(u8x16::load_array_ref(simd, block));
+            values = high
+                .simd_eq(0)
+                .select(entries.swizzle_dyn_within_blocks(low), values);
+            high -= 16;
+        }
         match out.len() == len {
             true => values.store_slice(out),
             false => out.copy_from_slice(&values.as_slice()[..out.len()]),

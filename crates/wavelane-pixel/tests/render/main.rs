@@ -4,21 +4,30 @@ mod icc;
 
 use wavelane_math::Isa;
 use wavelane_pixel::{
-    Alpha, Channel, ColorSpace, Depth, Format, LabEncoding, PaletteColumn, Renderer, SampleType,
-    Scratch, Stored, Target, Window,
+    Alpha, Channel, ColorSpace, Depth, Format, LabEncoding, Luminance, Options, PaletteColumn,
+    Renderer, SampleType, Scratch, Stored, Target, Window,
 };
 
+const OPTIONS: Options = Options {
+    video: None,
+    luminance: Luminance::D50,
+    alpha_floor: false,
+    normalize: None,
+};
 const SRGB8: Target = Target {
     format: Some(Format::SRGB8),
     window: None,
+    options: OPTIONS,
 };
 const SRGBA8: Target = Target {
     format: Some(Format::SRGBA8),
     window: None,
+    options: OPTIONS,
 };
 const VALUES: Target = Target {
     format: None,
     window: None,
+    options: OPTIONS,
 };
 
 // Written out, so that a slip in the renderer's derivation shows.
@@ -84,6 +93,8 @@ fn read(sample: SampleType, bytes: &[u8]) -> f64 {
         SampleType::I16 => get::<i16>(bytes).into(),
         SampleType::U32 => get::<u32>(bytes).into(),
         SampleType::I32 => get::<i32>(bytes).into(),
+        SampleType::F32 => get::<f32>(bytes).into(),
+        SampleType::F16 => unreachable!("the tests of conversion cover it"),
     }
 }
 

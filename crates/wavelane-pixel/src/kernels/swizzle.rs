@@ -1,0 +1,98 @@
+//! From pixels to pixels with other channels, by moving bytes.
+
+use fearless_simd::{prelude::*, u8x16};
+use fearless_simd_macros::simd;
+use wavelane_math::Isa;
+
+use super::blocks::{Blocks, with_blocks};
+
+/// A shuffle of as many pixels as fit a block on both sides.
+#[derive(Clone, Debug)]
+pub struct Swizzle {
+    order: [u8; 16],
+    constants: [u8; 16],
+    /// The bytes that those pixels take before and after.
+    from: usize,
+    to: usize,
+}
+
+impl Swizzle {
+    /// Each of `channels` is the place of a sample in the input's pixel, or else constant bits.
+    pub fn new(from_channels: usize, bytes: usize, channels: &[Result<usize, u32>]) -> Self {
+        let pixels = 16 / (bytes * from_channels.max(channels.len()));
+        let (from, to) = (
+            pixels * from_channels * bytes,
+            pixels * channels.len() * bytes,
+        );
+        let (mut order, mut constants) = ([128; 16], [0; 16]);
+        for at in 0..to {
+            let (pixel, byte) = (at / bytes / channels.len(), at % bytes);
+            match channels[at / bytes % channels.len()] {
+                Ok(place) => order[at] = ((pixel * from_channels + place) * bytes + byte) as u8,
+                Err(bits) if cfg!(target_endian = "big") => {
+                    constants[at] = bits.to_be_bytes()[4 - bytes + byte]
+                }
+                Err(bits) => constants[at] = bits.to_le_bytes()[byte],
+            }
+        }
+        Self {
+            order,
+            constants,
+            from,
+            to,
+        }
+    }
+
+    /// `pixels` and `out` have the same number of pixels.
+    pub fn run(&self, isa: Isa, pixels: &[u8], out: &mut [u8]) {
+        with_blocks!(isa, simd => run(simd, self, pixels, out));
+    }
+}
+
+#[inline(never)]
+#[simd]
+fn run<S: Blocks>(simd: S, swizzle: &Swizzle, mut pixels: &[u8], mut out: &mut [u8]) {
+    let (
+        len,
+        &Swizzle {
+            order,
+            constants,
+            from,
+            to,
+        },
+    ) = (S::u8s::LEN, swizzle);
+    let (order, constants, blocks) = (simd.repeat(order), simd.repeat(constants), len / 16);
+    if (from, to) == (16, 16) {
+        let whole = pixels.len() / len * len;
+        for (pixels, out) in pixels.chunks_exact(len).zip(out.chunks_exact_mut(len)) {
+            (simd.shuffle(simd.read(pixels, 0), order) | constants).store_slice(out);
+        }
+        (pixels, out) = (&pixels[whole..], &mut out[whole..]);
+    }
+    // Each block's spare bytes are overwritten by the next.
+    let (from, to) = (from.min(16), to.min(16));
+    while pixels.len() >= 4 * len && out.len() >= 4 * len {
+        for index in 0..4 {
+            let v = simd.read_apart(&pixels[..4 * len], index * blocks * from, from);
+            let v = simd.shuffle(v, order) | constants;
+            for block in 0..blocks {
+                simd.block(v, block)
+                    .store_slice(&mut out[..4 * len][(index * blocks + block) * to..][..16]);
+            }
+        }
+        (pixels, out) = (&pixels[4 * blocks * from..], &mut out[4 * blocks * to..]);
+    }
+    for (index, at) in (0..pixels.len()).step_by(from).enumerate() {
+        let (mut staged, out) = ([0; 16], &mut out[index * to..]);
+        match pixels[at..].first_chunk() {
+            Some(block) => staged = *block,
+            None => staged[..pixels.len() - at].copy_from_slice(&pixels[at..]),
+        }
+        let v = simd.shuffle(simd.repeat(staged), order) | constants;
+        let block: u8x16<S> = simd.block(v, 0);
+        match out.first_chunk_mut() {
+            Some(out) => block.store_array(out),
+            None => out.copy_from_slice(&block.as_slice()[..out.len()]),
+        }
+    }
+}
