@@ -56,6 +56,7 @@ impl Shape {
                     SampleType::I16 => i16::from_ne_bytes([b[0], b[1]]).into(),
                     SampleType::U32 => u32::from_ne_bytes([b[0], b[1], b[2], b[3]]).into(),
                     SampleType::I32 => i32::from_ne_bytes([b[0], b[1], b[2], b[3]]).into(),
+                    SampleType::F16 | SampleType::F32 => unreachable!("stored values are integers"),
                 })
         })
     }

@@ -84,7 +84,7 @@ pub struct Decode {
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
     /// Convert to this pixel format, applying any ICC profile [default: the stored values]
-    #[arg(long, value_name = "NAME", value_parser = named(Format::NAMES))]
+    #[arg(long, value_name = "NAME", value_parser = named(&[("srgb8", Format::SRGB8), ("srgba8", Format::SRGBA8)]))]
     format: Option<Format>,
     /// Decode only this rectangle, in full-resolution pixels from the top left corner
     #[arg(long, value_name = "X,Y,W,H", value_parser = region)]
@@ -131,6 +131,7 @@ impl Decode {
             components_as_coded: self.components_as_coded,
             format: self.format,
             window: self.window,
+            convert: Default::default(),
             assume_color: self.assume_color,
             assume_signed: self.assume_signed,
             partial: self.partial,

@@ -1,12 +1,18 @@
 //! The shape and meaning of a decode's result.
 
-use crate::{Alpha, ColorSpace, Depth, LabEncoding, Metadata, SampleType};
+use wavelane_pixel::{Model, Packing};
+
+use crate::{Alpha, ColorSpace, Depth, Format, LabEncoding, Metadata, SampleType, Video};
 
 /// The shape and meaning of a decode's result.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Layout {
-    /// One interleaved plane; or, for components as coded, one plane for each.
+    /// One interleaved plane, or those of the format, or one for each component as coded.
     pub planes: Vec<Plane>,
+    /// The pixel format, if one was asked for. It says more than `color` does.
+    pub format: Option<Format>,
+    /// The meaning of a video format.
+    pub video: Option<Video>,
     /// The space that the samples are in. Its channels come first, then alpha, then any others,
     /// except in components as coded, which keep their order.
     pub color: ColorSpace,
@@ -20,10 +26,41 @@ pub struct Layout {
     pub metadata: Metadata,
 }
 
+impl Layout {
+    /// The layout of a whole picture in a format, with no metadata.
+    pub fn of(format: Format, video: Option<Video>, width: u32, height: u32) -> Self {
+        let planes = format.shapes().into_iter().map(|shape| {
+            let (mut across, down) = shape.size(width, height);
+            let mut channels = shape.channels.len();
+            if matches!(format.packing, Packing::Yuyv | Packing::Uyvy) {
+                (across, channels) = (across.saturating_add(across % 2), 2);
+            }
+            Plane {
+                width: across,
+                height: down,
+                sample: format.sample.held_as(),
+                depths: vec![format.sample.depth(); channels],
+                origin: (0, 0),
+                scale: (shape.step.0.into(), shape.step.1.into()),
+            }
+        });
+        Self {
+            planes: planes.collect(),
+            format: Some(format),
+            video: video.filter(|_| format.model == Model::Video),
+            color: format.color(video),
+            lab: format.lab(),
+            alpha: format.alpha_channel(),
+            metadata: Metadata::default(),
+        }
+    }
+}
+
 /// A grid of pixels, each of one or more interleaved samples.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Plane {
-    /// Pixels in a row. A subsampled component of a tiny region can have none.
+    /// Pixels in a row. A subsampled component of a tiny region can have none. Packed 4:2:2 has an
+    /// even number, of two samples each.
     pub width: u32,
     /// The number of rows.
     pub height: u32,

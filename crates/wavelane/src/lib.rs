@@ -23,6 +23,7 @@
 mod channels;
 mod decoder;
 mod devices;
+mod formats;
 #[cfg(feature = "image")]
 mod hooks;
 mod image;
@@ -32,6 +33,7 @@ mod options;
 mod picture;
 mod plan;
 mod resident;
+mod stage;
 
 pub use crate::image::Image;
 pub use decoder::{Buffer, Decoder, DecoderOptions, Rows, Threads};
@@ -49,8 +51,11 @@ pub use wavelane_codestream::{
 };
 pub use wavelane_gpu::{Backend, DeviceBuffer, EngineOptions as GpuOptions, Gpu, Teams};
 pub use wavelane_math::{Isa, UnknownIsa};
+/// Pixel formats, and conversion without the codec.
+pub use wavelane_pixel as pixel;
 pub use wavelane_pixel::{
-    Alpha, ColorSpace, Depth, Format, LabEncoding, SampleType, UnknownName, Window,
+    Alpha, ColorSpace, Depth, Format, LabEncoding, Options as ConvertOptions, SampleType,
+    UnknownName, Video, Window,
 };
 
 /// Compiles the manual's examples.

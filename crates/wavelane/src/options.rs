@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::ControlFlow, sync::Arc};
 
-use crate::{ColorSpace, Format, Window};
+use crate::{ColorSpace, ConvertOptions, Format, Window};
 
 /// What to decode, and into which form.
 ///
@@ -30,6 +30,10 @@ pub struct DecodeOptions {
     pub format: Option<Format>,
     /// With `format`: the stored values to show, in place of their full range.
     pub window: Option<Window>,
+    /// With `format`: what else the conversion needs. Y'CbCr that is decoded to a video format keeps
+    /// the file's matrix and range, and needs no `video`; [`Layout::video`](crate::Layout::video)
+    /// tells them.
+    pub convert: ConvertOptions,
     /// The colour space of the decoded components, in place of whatever the file says.
     pub assume_color: Option<ColorSpace>,
     /// Reads the bits of unsigned components as two's complement, as some DICOM files need.
@@ -54,6 +58,7 @@ impl Default for DecodeOptions {
             components_as_coded: false,
             format: None,
             window: None,
+            convert: ConvertOptions::default(),
             assume_color: None,
             assume_signed: false,
             partial: false,

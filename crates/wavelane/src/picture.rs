@@ -25,6 +25,9 @@ pub enum Samples {
     I16(Vec<i16>),
     U32(Vec<u32>),
     I32(Vec<i32>),
+    /// The bits of IEEE 754 binary16 values.
+    F16(Vec<u16>),
+    F32(Vec<f32>),
 }
 
 impl Samples {
@@ -33,7 +36,8 @@ impl Samples {
         match self {
             Self::U8(samples) => samples,
             Self::I8(samples) => cast_slice(samples),
-            Self::U16(samples) => cast_slice(samples),
+            Self::U16(samples) | Self::F16(samples) => cast_slice(samples),
+            Self::F32(samples) => cast_slice(samples),
             Self::I16(samples) => cast_slice(samples),
             Self::U32(samples) => cast_slice(samples),
             Self::I32(samples) => cast_slice(samples),
@@ -44,7 +48,8 @@ impl Samples {
         match self {
             Self::U8(samples) => samples,
             Self::I8(samples) => cast_slice_mut(samples),
-            Self::U16(samples) => cast_slice_mut(samples),
+            Self::U16(samples) | Self::F16(samples) => cast_slice_mut(samples),
+            Self::F32(samples) => cast_slice_mut(samples),
             Self::I16(samples) => cast_slice_mut(samples),
             Self::U32(samples) => cast_slice_mut(samples),
             Self::I32(samples) => cast_slice_mut(samples),
@@ -67,6 +72,8 @@ impl Samples {
             SampleType::I16 => zeros(bytes).map(Self::I16),
             SampleType::U32 => zeros(bytes).map(Self::U32),
             SampleType::I32 => zeros(bytes).map(Self::I32),
+            SampleType::F16 => zeros(bytes).map(Self::F16),
+            SampleType::F32 => zeros(bytes).map(Self::F32),
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Turns options into a request for the codestream and a renderer for each plane.
 
 use wavelane_codestream::{Component, Header, Rect, Request, jp2::ChannelSource};
-use wavelane_pixel::{Channel, PaletteColumn, Renderer, Stored, Target};
+use wavelane_pixel::{Channel, PaletteColumn, Stored, Target};
 
 use crate::{
     Alpha, ColorSpace, DecodeOptions, Depth, Error, Image, Layout, Metadata, Plane, Region, Result,
-    info::levels,
+    formats::Way, info::levels, stage::Stage,
 };
 
 /// One decode, checked and ready to run.
@@ -13,6 +13,7 @@ pub(crate) struct Plan {
     pub layout: Layout,
     pub request: Request,
     pub planes: Vec<wavelane_cpu::Plane>,
+    pub stage: Option<Stage>,
     pub warnings: Vec<String>,
 }
 
@@ -34,62 +35,68 @@ impl Plan {
         let target = Target {
             format: options.format,
             window: options.window,
+            options: options.convert,
         };
-        let render = |stored| {
-            Renderer::new(&stored, target).map_err(|error| Error::Request(error.to_string()))
+        let stored = Stored {
+            channels: &channels,
+            color: selection.color,
+            profile,
+            lab: image.channels.lab,
+            alpha: selection.alpha,
         };
-
-        let Selection {
-            mut color,
-            mut alpha,
-            ..
-        } = selection;
+        let way = match options.format {
+            Some(format) => Way::new(header, request.area, &stored, format, target),
+            None => Way::as_stored(header, &stored, options.components_as_coded, target),
+        };
+        let Way {
+            planes,
+            stage,
+            video,
+        } = way.map_err(|error| Error::Request(error.to_string()))?;
+        let output = planes[0].renderer.output();
         let mut warnings = image.boxes.warnings.clone();
-        let renderers = if options.components_as_coded {
-            let planes = channels
-                .chunks(1)
-                .map(|channel| Stored::new(channel, ColorSpace::Unknown));
-            planes.map(render).collect::<Result<_>>()?
-        } else {
-            let lab = image.channels.lab;
-            let renderer = render(Stored {
-                channels: &channels,
-                color,
-                profile,
-                lab,
-                alpha,
-            })?;
-            (color, alpha) = (renderer.output().color, renderer.output().alpha);
-            warnings.extend(renderer.output().warning.clone());
-            vec![renderer]
+        warnings.extend(output.warning.clone());
+
+        let mut layout = match options.format {
+            Some(format) => {
+                let area = request.area;
+                let mut layout = Layout::of(format, video, area.width(), area.height());
+                for plane in &mut layout.planes {
+                    plane.origin = origin(header, &request, area, (1, 1));
+                    plane.scale = (
+                        plane.scale.0 << request.reduce,
+                        plane.scale.1 << request.reduce,
+                    );
+                }
+                layout
+            }
+            None => {
+                let (color, alpha) = match options.components_as_coded {
+                    true => (stored.color, stored.alpha),
+                    false => (output.color, output.alpha),
+                };
+                Layout {
+                    planes: planes
+                        .iter()
+                        .map(|plane| describe(header, &request, plane))
+                        .collect(),
+                    format: None,
+                    video: None,
+                    color,
+                    lab: stored.lab.filter(|_| color == ColorSpace::Lab),
+                    alpha,
+                    metadata: Metadata::default(),
+                }
+            }
         };
-        let planes = renderers.into_iter().map(|renderer| {
-            let first = header.components[usize::from(renderer.inputs()[0])];
-            let step = if options.components_as_coded {
-                (first.dx, first.dy)
-            } else {
-                (1, 1)
-            };
-            wavelane_cpu::Plane { step, renderer }
-        });
-        let planes = Vec::from_iter(planes);
         let keeps_profile =
-            profile.is_some() && options.format.is_none() && color == selection.color;
-        let metadata = adjust(image.boxes.metadata.clone(), request.reduce, keeps_profile);
-        let layout = Layout {
-            planes: planes
-                .iter()
-                .map(|plane| describe(header, &request, plane))
-                .collect(),
-            color,
-            lab: image.channels.lab.filter(|_| color == ColorSpace::Lab),
-            alpha,
-            metadata,
-        };
+            profile.is_some() && options.format.is_none() && layout.color == stored.color;
+        layout.metadata = adjust(image.boxes.metadata.clone(), request.reduce, keeps_profile);
         Ok(Self {
             layout,
             request,
             planes,
+            stage,
             warnings,
         })
     }
@@ -269,18 +276,25 @@ fn describe(header: &Header, request: &Request, plane: &wavelane_cpu::Plane) -> 
         u64::from(dx) << request.reduce,
         u64::from(dy) << request.reduce,
     );
-    let origin = |first: u32, scale: u64, edge: u32| u64::from(first) * scale - u64::from(edge);
     Plane {
         width: area.width(),
         height: area.height(),
         sample: output.sample,
         depths: output.depths.clone(),
-        origin: (
-            origin(area.x0, scale.0, header.image.x0),
-            origin(area.y0, scale.1, header.image.y0),
-        ),
+        origin: origin(header, request, area, plane.step),
         scale,
     }
+}
+
+/// Where the first of some `pixels`, which are `step` apart, lies in the full image.
+fn origin(header: &Header, request: &Request, pixels: Rect, step: (u8, u8)) -> (u64, u64) {
+    let along = |first: u32, step: u8, edge: u32| {
+        ((u64::from(first) * u64::from(step)) << request.reduce) - u64::from(edge)
+    };
+    (
+        along(pixels.x0, step.0, header.image.x0),
+        along(pixels.y0, step.1, header.image.y0),
+    )
 }
 
 fn adjust(mut metadata: Metadata, reduce: u8, keeps_profile: bool) -> Metadata {

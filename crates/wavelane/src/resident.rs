@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use wavelane_gpu::Engine;
 
 use crate::{
-    DecodeOptions, DeviceBuffer, Gpu, GpuOptions, Image, Isa, Layout, Report, Result,
+    DecodeOptions, DeviceBuffer, Error, Gpu, GpuOptions, Image, Isa, Layout, Report, Result,
     decoder::{order, report},
     plan::Plan,
 };
@@ -50,7 +50,15 @@ impl GpuDecoder {
         let plans: Vec<_> = images
             .par_iter()
             .with_min_len(16)
-            .map(|(image, options)| Plan::new(image, options))
+            .map(|(image, options)| match Plan::new(image, options)? {
+                Plan {
+                    stage: Some(stage), ..
+                } => Err(Error::Unsupported(format!(
+                    "conversion to {} in a GPU's memory",
+                    stage.to
+                ))),
+                plan => Ok(plan),
+            })
             .collect();
         let orders = images
             .iter()

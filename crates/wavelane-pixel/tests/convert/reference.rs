@@ -191,7 +191,11 @@ pub fn to_rgb(format: Format, video: Video, [a, b, c, black, alpha]: Pixel) -> (
         Model::Ycbcr | Model::Video => {
             let (kr, kb) = weights(format, video);
             let (red, blue) = (a + c * (2.0 - 2.0 * kr), a + b * (2.0 - 2.0 * kb));
-            [red, (a - kr * red - kb * blue) / (1.0 - kr - kb), blue]
+            [
+                red,
+                a - (kr * (red - a) + kb * (blue - a)) / (1.0 - kr - kb),
+                blue,
+            ]
         }
         Model::Hsv => {
             let sixths = a.rem_euclid(1.0) * 6.0;

@@ -166,6 +166,7 @@ pub fn values(samples: &Samples) -> Vec<i64> {
         Samples::I16(samples) => widen(samples),
         Samples::U32(samples) => widen(samples),
         Samples::I32(samples) => widen(samples),
+        Samples::F16(_) | Samples::F32(_) => panic!("stored values are integers"),
     }
 }
 
