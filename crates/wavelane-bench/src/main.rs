@@ -1,9 +1,13 @@
 //! Times decoders in one process, from bytes in memory to packed pixels. `bench/run` drives it.
 
 mod check;
+mod formats;
 mod math;
 mod ours;
 mod peers;
+mod pixel;
+#[cfg(feature = "yuv")]
+mod pixel_yuv;
 mod timing;
 
 use std::{error::Error, fs, num::NonZeroUsize, path::PathBuf, process::ExitCode};
@@ -29,6 +33,9 @@ That is CPU time, or wall-clock time if a thread count is over 1. Decoders take 
   --peers LIBRARY     Also run OpenJPEG and OpenJPH, and compare the pixels;
                       bench/run builds the library as target/bench/libpeers.so
   --math LIBRARY      Time the exact math in place of files; bench/run builds libmathpeers.so
+  --pixel LIBRARY     Time pixel conversion in place of files; bench/run builds libpixelpeers.so
+  --only WORDS        With --pixel: only the cases that mention these, such as 'nv12 srgb8'
+  --formats           Time decoding each file to several pixel formats
   --tsv               Print file, decoder, threads, milliseconds and remark, a decoder a line";
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
@@ -69,6 +76,11 @@ fn main() -> Result<ExitCode> {
     if let Some(library) = args.opt_value_from_str::<_, PathBuf>("--math")? {
         return math::run(&library, settings.effort).map(|()| ExitCode::SUCCESS);
     }
+    if let Some(library) = args.opt_value_from_str::<_, PathBuf>("--pixel")? {
+        let only: String = args.opt_value_from_str("--only")?.unwrap_or_default();
+        return pixel::run(&library, &only, settings.effort).map(|()| ExitCode::SUCCESS);
+    }
+    let to_formats = args.contains("--formats");
     let files: Vec<PathBuf> = args.finish().into_iter().map(PathBuf::from).collect();
     if help || files.is_empty() {
         println!("{USAGE}");
@@ -78,6 +90,10 @@ fn main() -> Result<ExitCode> {
     let mut status = ExitCode::SUCCESS;
     for file in files {
         let bytes = fs::read(&file).map_err(|error| format!("{}: {error}", file.display()))?;
+        if to_formats {
+            formats::run(&bytes, settings.effort)?;
+            continue;
+        }
         let outcomes = measure(&bytes, &settings)?;
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         print(&name.escape_debug().to_string(), &outcomes, settings.tsv);

@@ -7,14 +7,26 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
     value_parser,
 };
-use wavelane::{ColorSpace, DecodeOptions, Format, Region, Window};
+use wavelane::{
+    ColorSpace, ConvertOptions, DecodeOptions, Format, Region, Video, Window,
+    pixel::{Luminance, Matrix, Normalize, Range, Siting},
+};
+
+use crate::{failure::Failure, interrupt};
 
 const AFTER_HELP: &str = "\
 Examples:
   wavelane decode scan.jp2 -o scan.png
   wavelane decode scan.jp2 -o preview.png --fit 1024x1024 --format srgb8
   wavelane decode scans/ -o 'out/{stem}.tif'
+  wavelane convert frame.png -o frame.raw --format nv12
   wavelane info scan.jp2 --json
+
+A format is a model and a sample type, such as srgba8, linear-rgba32f or planar-srgb16f, or video.
+  Models:   srgb srgba sbgr sbgra sargb sabgr sgray sgraya linear-rgb linear-rgba linear-gray
+            linear-graya premul-rgba premul-srgba premul-sbgra ycbcr ycbcra hsv hsva lab xyz cmyk
+  Samples:  8 to 16 (bits), 16s (signed), 16f, 32f
+  Video:    yuyv uyvy nv12 nv21 nv16 i420 yv12 i422 i444 p010 p016 p210, i420p10 and the like
 
 Exit status: 0 done, 1 an input or output failed, 2 a wrong call.
 
@@ -32,8 +44,10 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Decode JPEG 2000 to PNG, TIFF, PNM, PGX, npy or raw samples
+    /// Decode JPEG 2000 to PNG, TIFF, PNM, PFM, PGX, npy, y4m or raw samples
     Decode(Decode),
+    /// Convert PNG, TIFF, PNM, PFM, npy, y4m or raw samples to another pixel format
+    Convert(Convert),
     /// Show what a file's headers say
     Info(Info),
     /// List the CPU and the GPUs, and say why any cannot be used
@@ -67,6 +81,17 @@ pub struct Shared {
     pub memory_limit: u64,
 }
 
+impl Shared {
+    /// Makes the one pool of threads, of which this is a member, and starts to watch for signals.
+    pub fn start_threads(&self) -> Result<(), Failure> {
+        interrupt::install();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from));
+        pool.use_current_thread()
+            .build_global()
+            .map_err(|error| Failure::of("--threads", error))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Device {
     Auto,
@@ -79,12 +104,13 @@ pub struct Decode {
     /// Files, folders of them, or - for standard input
     #[arg(value_name = "IN", required = true)]
     pub inputs: Vec<PathBuf>,
-    /// A .png, .tif, .pgm, .ppm, .pam, .pnm, .pgx, .npy or .raw file, or - for PNM on standard
+    /// A .png, .tif, .pgm, .ppm, .pam, .pnm, .pfm, .pgx, .npy, .y4m or .raw file, or - for PNM on standard
     /// output. For several inputs or a folder, a pattern such as 'out/{stem}.png'
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
-    /// Convert to this pixel format, applying any ICC profile [default: the stored values]
-    #[arg(long, value_name = "NAME", value_parser = named(&[("srgb8", Format::SRGB8), ("srgba8", Format::SRGBA8)]))]
+    /// Convert to this pixel format, such as srgb8, linear-rgba32f or nv12, applying any ICC
+    /// profile; `wavelane --help` lists them [default: the stored values]
+    #[arg(long, value_name = "NAME")]
     format: Option<Format>,
     /// Decode only this rectangle, in full-resolution pixels from the top left corner
     #[arg(long, value_name = "X,Y,W,H", value_parser = region)]
@@ -118,11 +144,13 @@ pub struct Decode {
     /// Read unsigned samples as two's complement, as some DICOM files need
     #[arg(long)]
     assume_signed: bool,
+    #[command(flatten)]
+    pub conversion: Conversion,
 }
 
 impl Decode {
-    pub fn options(&self, shared: &Shared) -> DecodeOptions {
-        DecodeOptions {
+    pub fn options(&self, shared: &Shared) -> Result<DecodeOptions, Failure> {
+        Ok(DecodeOptions {
             region: self.region,
             reduce: self.reduce.unwrap_or(0),
             fit: self.fit,
@@ -131,13 +159,107 @@ impl Decode {
             components_as_coded: self.components_as_coded,
             format: self.format,
             window: self.window,
-            convert: Default::default(),
+            convert: self.conversion.options(self.format)?,
             assume_color: self.assume_color,
             assume_signed: self.assume_signed,
             partial: self.partial,
             memory_limit: shared.memory_limit,
             progress: None,
+        })
+    }
+}
+
+#[derive(Args)]
+#[command(after_help = "`wavelane --help` lists the formats.")]
+pub struct Convert {
+    /// A PNG, TIFF, PNM, PFM, npy, y4m or raw file, or - for standard input
+    #[arg(value_name = "IN")]
+    pub input: PathBuf,
+    /// A file of any type that decode writes, or - for PNM on standard output
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+    /// The pixel format to convert to, such as srgb8, linear-rgba32f or nv12
+    #[arg(long, value_name = "NAME")]
+    pub format: Format,
+    /// The format of a raw input, or what another input's samples mean in place of what it says
+    #[arg(long, value_name = "NAME")]
+    pub from: Option<Format>,
+    /// The size of a raw input
+    #[arg(long, value_name = "WxH", value_parser = size, requires = "from")]
+    pub size: Option<(u32, u32)>,
+    #[command(flatten)]
+    pub conversion: Conversion,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Conversion")]
+pub struct Conversion {
+    /// The matrix of video, unless the file states one [default: 709, that is BT.709]
+    #[arg(long, value_parser = matrix)]
+    #[arg(value_name = "601|709|2020")]
+    matrix: Option<Matrix>,
+    /// The range of video, unless the file states one [default: limited]
+    #[arg(long, value_parser = named(Range::NAMES))]
+    range: Option<Range>,
+    /// Where subsampled chroma lies, unless the file states it [default: left]
+    #[arg(long, value_parser = named(Siting::NAMES))]
+    siting: Option<Siting>,
+    /// The weights by which colour becomes grey
+    #[arg(long, value_name = "WEIGHTS", value_parser = named(Luminance::NAMES), default_value = "d50")]
+    luminance: Luminance,
+    /// Premultiply with an alpha of at least 2^-16, so that transparent pixels keep their colour
+    #[arg(long)]
+    alpha_floor: bool,
+    /// With a float format: multiply the colours by one number, or by three
+    #[arg(long, value_name = "R,G,B", value_parser = three, allow_hyphen_values = true)]
+    scale: Option<[f32; 3]>,
+    /// With a float format: then add one number, or three
+    #[arg(long, value_name = "R,G,B", value_parser = three, allow_hyphen_values = true)]
+    offset: Option<[f32; 3]>,
+}
+
+impl Conversion {
+    pub fn video(&self) -> Video {
+        Video {
+            matrix: self.matrix.unwrap_or(Matrix::Bt709),
+            range: self.range.unwrap_or(Range::Limited),
+            siting: self.siting.unwrap_or(Siting::Left),
         }
+    }
+
+    pub fn options(&self, format: Option<Format>) -> Result<ConvertOptions, Failure> {
+        let normalize = self.scale.or(self.offset).map(|_| Normalize {
+            scale: self.scale.unwrap_or([1.0; 3]),
+            offset: self.offset.unwrap_or([0.0; 3]),
+        });
+        if normalize.is_some() && !format.is_some_and(|format| format.sample.held_as().is_float()) {
+            return Err(Failure::wrong_call(
+                "--scale and --offset need a --format of floats",
+            ));
+        }
+        Ok(ConvertOptions {
+            video: Some(self.video()),
+            luminance: self.luminance,
+            alpha_floor: self.alpha_floor,
+            normalize,
+        })
+    }
+
+    /// A warning, if what a file states has won over an option.
+    pub fn overruled(
+        &self,
+        Video {
+            matrix,
+            range,
+            siting,
+        }: Video,
+    ) -> Option<String> {
+        let differs = self.matrix.is_some_and(|asked| asked != matrix)
+            || self.range.is_some_and(|asked| asked != range)
+            || self.siting.is_some_and(|asked| asked != siting);
+        differs.then(|| {
+            format!("what the file states wins: matrix {matrix}, range {range}, siting {siting}")
+        })
     }
 }
 
@@ -181,6 +303,21 @@ fn size(text: &str) -> Result<(u32, u32), &'static str> {
         Some([width @ (1..), height @ (1..)]) => Ok((width, height)),
         _ => Err("expected a width and a height above zero, such as 640x480"),
     }
+}
+
+/// Takes 709, bt709 and BT.709 alike.
+fn matrix(text: &str) -> Result<Matrix, wavelane::UnknownName> {
+    text.to_lowercase()
+        .trim_start_matches("bt")
+        .trim_start_matches('.')
+        .parse()
+}
+
+fn three(text: &str) -> Result<[f32; 3], &'static str> {
+    let values = numbers(text, &[',']).or(numbers(text, &[]).map(|[value]| [value; 3]));
+    values
+        .filter(|values: &[f32; 3]| values.iter().all(|value| value.is_finite()))
+        .ok_or("expected one number or three, such as 2,4,0.5")
 }
 
 fn window(text: &str) -> Result<Window, &'static str> {

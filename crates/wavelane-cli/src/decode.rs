@@ -4,7 +4,8 @@ use std::{mem, ops::ControlFlow, path::Path, sync::Arc};
 
 use rayon::prelude::*;
 use wavelane::{
-    ColorSpace, DecodeOptions, Decoder, Error, Image, Layout, Picture, Progress, Report, Rows,
+    ColorSpace, DecodeOptions, Decoder, Error, Format, Image, Info, Layout, Picture, Progress,
+    Report, Rows,
 };
 
 use crate::{
@@ -33,19 +34,16 @@ pub fn run(args: &args::Decode, shared: &Shared, console: &mut Console) -> Resul
         ));
     }
     let file_type = FileType::of(&args.output)?;
+    let options = args.options(shared)?;
     let inputs = input::expand(&args.inputs, console)?;
     let paths = pattern::outputs(&args.output, &inputs)?;
 
-    interrupt::install();
-    // The decoder and the compressors share this pool, and this thread is one of its members.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(shared.threads.map_or(0, usize::from));
-    pool.use_current_thread()
-        .build_global()
-        .map_err(|error| Failure::of("--threads", error))?;
+    shared.start_threads()?;
 
     let mut run = Run {
         file_type,
-        options: args.options(shared),
+        options,
+        conversion: &args.conversion,
         outputs: Outputs::new(&inputs, shared.force, is_pattern),
         decoder: crate::devices::decoder(shared.device)?,
         bar: console.start_bar(inputs.len()),
@@ -95,6 +93,7 @@ impl Job<'_> {
 struct Run<'a> {
     file_type: FileType,
     options: DecodeOptions,
+    conversion: &'a args::Conversion,
     outputs: Outputs<'a>,
     decoder: Decoder,
     console: &'a mut Console,
@@ -125,6 +124,11 @@ impl<'a> Run<'a> {
     fn open(&self, input: &'a Input, path: &'a Path) -> Result<Job<'a>> {
         let image = input.open()?;
         let mut options = self.options.clone();
+        if let FileType::Y4m(_) = self.file_type
+            && options.format.is_none()
+        {
+            (options.format, options.components_as_coded) = (nearest_video(&image.info()), false);
+        }
         let mut layout = image
             .layout(&options)
             .map_err(|error| Failure::of(input, error))?;
@@ -141,6 +145,12 @@ impl<'a> Run<'a> {
             self.outputs
                 .check(&path)
                 .map_err(|error| Failure::on_output(&path, error))?;
+        }
+        if let Some(warning) = layout
+            .video
+            .and_then(|video| self.conversion.overruled(video))
+        {
+            self.console.warn(input, &warning);
         }
         Ok(Job {
             input,
@@ -230,6 +240,27 @@ impl<'a> Run<'a> {
             bar.set(self.done as f64);
         }
     }
+}
+
+/// The format of y4m that changes the stored samples least.
+fn nearest_video(info: &Info) -> Option<Format> {
+    let bits = info.components[0].depth.bits.clamp(8, 16);
+    let chroma = match info
+        .components
+        .get(2)
+        .map(|component| component.subsampling)
+    {
+        None if info.color == ColorSpace::Gray => return format!("sgray{bits}").parse().ok(),
+        Some((2, 2)) => "i420",
+        Some((2, 1)) => "i422",
+        _ => "i444",
+    };
+    if bits == 8 {
+        chroma.parse()
+    } else {
+        format!("{chroma}p{bits}").parse()
+    }
+    .ok()
 }
 
 /// Options that give the same values as the components `coded`, but in one plane, if any do.

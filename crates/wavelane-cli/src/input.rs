@@ -108,7 +108,7 @@ fn belongs_in_batch(path: &Path) -> bool {
     fs::metadata(path).map_or(named, |metadata| metadata.is_file() && (named || signed()))
 }
 
-fn read_start(reader: impl Read) -> io::Result<Vec<u8>> {
+pub fn read_start(reader: impl Read) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     reader
         .take(SIGNATURES[0].len() as u64)
@@ -116,7 +116,7 @@ fn read_start(reader: impl Read) -> io::Result<Vec<u8>> {
     Ok(start)
 }
 
-fn has_signature(start: &[u8]) -> bool {
+pub fn has_signature(start: &[u8]) -> bool {
     SIGNATURES
         .iter()
         .any(|signature| start.starts_with(signature))

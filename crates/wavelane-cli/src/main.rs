@@ -2,6 +2,7 @@
 
 mod args;
 mod console;
+mod convert;
 mod decode;
 mod devices;
 mod failure;
@@ -10,6 +11,7 @@ mod input;
 mod interrupt;
 mod output;
 mod pattern;
+mod read;
 mod write;
 
 use std::{
@@ -39,6 +41,7 @@ fn run(cli: &Cli, console: &mut Console) -> Result<()> {
     Isa::from_env().map_err(Failure::wrong_call)?;
     match &cli.command {
         Command::Decode(args) => decode::run(args, &cli.shared, console),
+        Command::Convert(args) => convert::run(args, &cli.shared, console),
         Command::Info(args) => info::run(args, console),
         Command::Devices => devices::run(),
         Command::Completions { shell } => {

@@ -5,6 +5,7 @@ mod exif;
 mod geotiff;
 mod ifd;
 mod pieces;
+mod placed;
 mod plain;
 mod png;
 mod pnm;
@@ -12,12 +13,20 @@ mod samples;
 mod tiff;
 
 use std::{
-    io,
+    io, mem,
     path::{Path, PathBuf},
 };
 
-use wavelane::{ColorSpace, Layout, Metadata, Resolution, Rows};
+use wavelane::{
+    ColorSpace, Format, Layout, Metadata, Resolution, Rows,
+    pixel::{AlphaMode, Model, Order, Packing, Sample, Transfer},
+};
 
+use self::placed::Placed;
+pub use self::{
+    placed::Timing,
+    samples::{Endian, swap_bytes},
+};
 use crate::{
     failure::{Failure, Result},
     output::{self, Outputs},
@@ -41,13 +50,15 @@ pub enum FileType {
     Pam,
     /// The first of PGM, PPM and PAM that fits.
     Pnm,
+    Pfm,
     Pgx,
     Npy,
     Raw,
+    Y4m(Timing),
 }
 
 impl FileType {
-    const EXTENSIONS: [(&str, Self); 10] = [
+    const EXTENSIONS: [(&str, Self); 12] = [
         ("png", Self::Png),
         ("tif", Self::Tiff),
         ("tiff", Self::Tiff),
@@ -55,9 +66,11 @@ impl FileType {
         ("ppm", Self::Ppm),
         ("pam", Self::Pam),
         ("pnm", Self::Pnm),
+        ("pfm", Self::Pfm),
         ("pgx", Self::Pgx),
         ("npy", Self::Npy),
         ("raw", Self::Raw),
+        ("y4m", Self::Y4m(Timing::STILL)),
     ];
 
     /// The type that an output's name asks for. A pipe or device with no extension takes PNM.
@@ -89,9 +102,67 @@ impl FileType {
         matches!(self, Self::Pgx | Self::Raw)
     }
 
+    fn extension(self) -> &'static str {
+        let is_own = |entry: &&(_, Self)| mem::discriminant(&entry.1) == mem::discriminant(&self);
+        Self::EXTENSIONS
+            .iter()
+            .find(is_own)
+            .map_or("", |entry| entry.0)
+    }
+
+    /// Whether it has a place for the format's planes, order and kind of number. Depth and alpha
+    /// are checked as for stored values.
+    fn holds_format(self, format: Format) -> bool {
+        let is_float = format.sample.held_as().is_float();
+        let is_light = matches!(format.model, Model::Gray | Model::Rgb);
+        let is_picture = (format.packing, format.order) == (Packing::Interleaved, Order::Rgba)
+            && (is_light
+                || !is_float
+                    && matches!(format.model, Model::Lab | Model::CinemaXyz | Model::Cmyk));
+        match self {
+            Self::Raw => true,
+            Self::Pgx => !is_float && !matches!(format.sample, Sample::U16High(_)),
+            Self::Npy => format.shapes().iter().all(|shape| shape.step == (1, 1)),
+            Self::Tiff => is_picture,
+            Self::Pfm => {
+                is_picture && format.sample == Sample::F32 && format.alpha == AlphaMode::None
+            }
+            Self::Y4m(_) => {
+                let is_gray = format == Format::new(Model::Gray, format.sample);
+                matches!(format.sample, Sample::U8 | Sample::U16(_))
+                    && (is_gray || format.model == Model::Video && format == format.planar())
+            }
+            Self::Png | Self::Pgm | Self::Ppm | Self::Pam | Self::Pnm => is_picture && !is_float,
+        }
+    }
+
     /// Refuses what this type cannot hold, and names one that can.
     pub fn check(self, layout: &Layout) -> Result<(), String> {
-        if self.holds_planes() {
+        match layout.format {
+            Some(format) if self.holds_format(format) => {}
+            Some(format) => {
+                let fitting = Self::EXTENSIONS
+                    .iter()
+                    .filter(|entry| entry.1.holds_format(format));
+                let fitting = fitting
+                    .map(|entry| entry.0)
+                    .filter(|name| matches!(*name, "tif" | "npy" | "y4m" | "raw"));
+                let (name, fitting) = (self.extension(), Vec::from_iter(fitting).join(" or ."));
+                return Err(format!(".{name} cannot hold {format}; write .{fitting}"));
+            }
+            None if self == Self::Pfm => {
+                return Err(
+                    ".pfm holds floats; pass --format linear-rgb32f or linear-gray32f".into(),
+                );
+            }
+            None if matches!(self, Self::Y4m(_)) => {
+                return Err(".y4m needs a --format such as i420".into());
+            }
+            None => {}
+        }
+        if self.holds_planes()
+            || layout.format.is_some() && matches!(self, Self::Npy | Self::Pfm | Self::Y4m(_))
+        {
             return Ok(());
         }
         let [plane] = &layout.planes[..] else {
@@ -105,11 +176,7 @@ impl FileType {
         let color_channels = meaning.color.channels().unwrap_or(channels);
         let is_plain = color_channels == channels;
         let refuse = |what: &str, fits: &str| {
-            let name = Self::EXTENSIONS
-                .iter()
-                .find(|entry| entry.1 == self)
-                .map(|entry| entry.0);
-            let name = name.unwrap_or_default();
+            let name = self.extension();
             Err(format!(
                 ".{name} cannot hold {what}; write {fits}, or convert with --format"
             ))
@@ -169,6 +236,14 @@ impl FileType {
                 "viewers will take the {color} samples for sRGB (--format converts them)"
             ));
         }
+        // PNG says so in its gAMA chunk, and floats are linear by custom.
+        if is_picture
+            && self != Self::Png
+            && is_linear(layout)
+            && !layout.planes[0].sample.is_float()
+        {
+            warnings.push("viewers will take the linear samples for sRGB".into());
+        }
         let output = || outputs.create(path);
         Ok(match self {
             Self::Png => Box::new(png::Png::new(output()?, layout, warnings)?),
@@ -176,8 +251,10 @@ impl FileType {
             Self::Pgm | Self::Ppm | Self::Pam | Self::Pnm => {
                 Box::new(pnm::create(output()?, layout, self)?)
             }
-            Self::Npy => Box::new(plain::npy(output()?, &layout.planes[0])?),
-            Self::Raw => Box::new(plain::Raw::new(output()?, layout)?),
+            Self::Npy => Box::new(Placed::npy(output()?, layout)?),
+            Self::Pfm => Box::new(Placed::pfm(output()?, layout)?),
+            Self::Y4m(timing) => Box::new(Placed::y4m(output()?, layout, timing)?),
+            Self::Raw => Box::new(Placed::raw(output()?, layout)?),
             Self::Pgx => {
                 let paths = self.paths(path, layout);
                 Box::new(plain::Pgx::new(
@@ -225,6 +302,12 @@ impl Meaning {
         use ColorSpace::{CinemaXyz, ESrgb, Rgb, Romm};
         matches!(self.color, Rgb | ESrgb | Romm | CinemaXyz)
     }
+}
+
+fn is_linear(layout: &Layout) -> bool {
+    layout
+        .format
+        .is_some_and(|format| format.transfer == Transfer::Linear)
 }
 
 /// The one resolution that other file types have room for. They mean the original's real size.

@@ -1,8 +1,8 @@
-//! Files that are a header, if any, and then the samples: npy, raw, PGX and the body of PNM.
+//! Files that are a header and then the samples: PGX and the body of PNM.
 
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 
-use wavelane::{Layout, Plane, Rows, SampleType};
+use wavelane::{Layout, Rows, SampleType};
 
 use super::{
     Writer,
@@ -57,72 +57,6 @@ fn write_thrice<const N: usize>(file: &mut impl Write, samples: &[u8]) -> io::Re
             let pixels: Vec<_> = piece.iter().map(|&sample| [sample; 3]).collect();
             file.write_all(pixels.as_flattened().as_flattened())
         })
-}
-
-/// NumPy's format, version 1.0: rows, columns and, if there are several, channels.
-pub fn npy(output: Output, plane: &Plane) -> io::Result<Plain> {
-    let (height, width, size) = (plane.height, plane.width, plane.sample.bytes());
-    let shape = match plane.channels() {
-        1 => format!("({height}, {width})"),
-        channels => format!("({height}, {width}, {channels})"),
-    };
-    let order = if size == 1 { '|' } else { '<' };
-    let kind = if plane.sample.is_signed() { 'i' } else { 'u' };
-    let text =
-        format!("{{'descr': '{order}{kind}{size}', 'fortran_order': False, 'shape': {shape}, }}");
-    // Padding starts the samples at a multiple of 64 bytes.
-    let text = format!("{text:117}\n");
-    let header = [
-        b"\x93NUMPY\x01\0",
-        &(text.len() as u16).to_le_bytes()[..],
-        text.as_bytes(),
-    ];
-    Plain::new(output, &header.concat(), Recode::new(plane, Endian::Little))
-}
-
-/// The planes one after another, little-endian.
-pub struct Raw {
-    output: Output,
-    /// For each plane: where its next row goes, and how.
-    planes: Vec<(u64, Recode)>,
-    scratch: Vec<u8>,
-}
-
-impl Raw {
-    pub fn new(mut output: Output, layout: &Layout) -> io::Result<Self> {
-        if layout.planes.len() > 1 {
-            output.make_seekable()?;
-        }
-        let mut planes = Vec::new();
-        let mut position = 0u64;
-        for plane in &layout.planes {
-            planes.push((position, Recode::new(plane, Endian::Little)));
-            position = position.saturating_add(plane.bytes());
-        }
-        Ok(Self {
-            output,
-            planes,
-            scratch: Vec::new(),
-        })
-    }
-}
-
-impl Writer for Raw {
-    fn write(&mut self, rows: Rows) -> io::Result<()> {
-        let file = self.output.file()?;
-        if self.planes.len() > 1 {
-            file.seek(SeekFrom::Start(self.planes[rows.plane].0))?;
-        }
-        let (position, recode) = &mut self.planes[rows.plane];
-        *position += rows.bytes.len() as u64;
-        recode.pass(rows.bytes, &mut self.scratch, |pixels| {
-            file.write_all(pixels)
-        })
-    }
-
-    fn finish(self: Box<Self>) -> io::Result<()> {
-        self.output.commit()
-    }
 }
 
 /// The format of the conformance tests (T.803): a file for each channel, big-endian.

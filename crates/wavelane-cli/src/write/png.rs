@@ -61,6 +61,9 @@ impl Png {
         if depths.iter().any(|&depth| depth != bits) {
             chunk(&mut head, b"sBIT", &[&depths]);
         }
+        if super::is_linear(layout) {
+            chunk(&mut head, b"gAMA", &[&100_000u32.to_be_bytes()]);
+        }
         metadata_chunks(&mut head, layout, meaning, warnings);
         output.file()?.write_all(&head)?;
 

@@ -71,6 +71,7 @@ impl Tiff {
                 row_bytes,
                 sample_bytes,
                 bilevel,
+                is_float: plane.sample.is_float(),
             },
             plane,
         )?;
@@ -139,12 +140,12 @@ impl Directories {
         self.set(tag::BITS_PER_SAMPLE, each(bits.into()));
         self.set(
             tag::SAMPLE_FORMAT,
-            each(if plane.sample.is_signed() { 2 } else { 1 }),
+            each(1 + u16::from(plane.sample.is_signed()) + 2 * u16::from(plane.sample.is_float())),
         );
         self.set_short(tag::SAMPLES_PER_PIXEL, plane.channels() as u16);
         self.set_short(tag::PLANAR_CONFIGURATION, 1);
         self.set_short(tag::COMPRESSION, DEFLATE);
-        if bits > 1 {
+        if bits > 1 && !plane.sample.is_float() {
             self.set_short(tag::PREDICTOR, HORIZONTAL_DIFFERENCING);
         }
     }
@@ -180,7 +181,11 @@ impl Directories {
             );
         }
 
-        if plane.sample.is_signed() || plane.sample.bytes() > 2 || samples::is_bilevel(plane) {
+        if plane.depths[0].signed
+            || plane.sample.is_signed()
+            || plane.sample.bytes() > 2
+            || samples::is_bilevel(plane)
+        {
             return;
         }
         let mut depths = plane.depths.clone();
@@ -332,6 +337,7 @@ struct Predict {
     row_bytes: usize,
     sample_bytes: usize,
     bilevel: bool,
+    is_float: bool,
 }
 
 impl Compress for Predict {
@@ -344,6 +350,7 @@ impl Compress for Predict {
         for row in piece.rows.chunks_exact(self.row_bytes) {
             match self.sample_bytes {
                 _ if self.bilevel => samples::pack_bits(row, out),
+                _ if self.is_float => out.extend_from_slice(row),
                 1 => differences(row, step, out, |[x], [a]| [x.wrapping_sub(a)]),
                 2 => differences(row, step, out, |x, a| {
                     u16::from_ne_bytes(x)

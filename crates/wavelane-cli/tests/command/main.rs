@@ -2,6 +2,7 @@
 
 mod batches;
 mod calls;
+mod convert;
 mod file_types;
 mod files;
 mod metadata;
