@@ -62,3 +62,7 @@ pub use wavelane_pixel::{
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/pixel-formats.md")]
+struct PixelManual;

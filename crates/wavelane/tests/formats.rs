@@ -144,6 +144,7 @@ fn subsampled_files_only_move_their_samples() {
             tile_size: Some([16, 7]),
             ..Options::new(35, 15, 3, depth)
         };
+        options.coding.color_transform = false;
         options.components[1..]
             .iter_mut()
             .for_each(|it| it.subsampling = chroma);

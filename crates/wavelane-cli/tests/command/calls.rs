@@ -15,7 +15,7 @@ fn a_wrong_call_exits_with_2() {
         ("decode in in -o a.png", "{stem}"),
         ("decode . -o a.png", "{stem}"),
         ("decode - - -o {stem}.png", "only once"),
-        ("decode in -o a.png --format bgr", "srgb8"),
+        ("decode in -o a.png --format bgr", "srgba8"),
         ("decode in -o a.png --region 1,2,3", "--region"),
         ("decode in -o a.png --region 1,2,0,3", "--region"),
         ("decode in -o a.png --fit 9x9 --reduce 1", "--fit"),

@@ -56,8 +56,11 @@ fn every_file_type_returns_what_was_written() {
             let (raw, file) = (folder.decode("a.raw", &options), format!("a.{extension}"));
             let written = folder.decode(&file, &options);
             let options = format!("--format {format} --memory-limit 300K");
+            // TIFF does not say what its floats mean.
+            let is_vague = extension == "tif" && format.ends_with('f');
+            let reading = options.clone() + if is_vague { " --quiet" } else { "" };
             assert!(
-                folder.convert(&file, "b.raw", &options) == raw,
+                folder.convert(&file, "b.raw", &reading) == raw,
                 "{format} in {extension}"
             );
             let again = folder.convert(
@@ -197,6 +200,7 @@ fn a_film_keeps_its_frames_and_what_it_states() {
 #[test]
 fn a_subsampled_file_goes_to_y4m_as_it_is() {
     let mut source = Source::new(5, 3, 3, 8);
+    source.0.coding.color_transform = false;
     source.0.components[1..]
         .iter_mut()
         .for_each(|it| it.subsampling = [2, 2]);

@@ -188,8 +188,15 @@ fn check(rng: &mut Rng, from: Format, to: Format, width: usize) {
                         .fold(wanted[at][lane], pick)
                 })
             };
+            let fits_nearby = || match (end(f64::min), end(f64::max)) {
+                // Hues on both sides of red have the ends of the range between them.
+                (low, high) if (to.model, channel) == (Model::Hsv, 0) && high - low > 0.5 => {
+                    fits(0.0, 1.0)
+                }
+                (low, high) => fits(low, high),
+            };
             assert!(
-                fits(exact, exact) || fits(end(f64::min), end(f64::max)),
+                fits(exact, exact) || fits_nearby(),
                 "{from} to {to}, {video:?}, {width} x {height}: channel {channel} at {x}, {y} is {got}, not {}, from {:?}",
                 exact * span + zero,
                 pixels[taps[0][1]],
