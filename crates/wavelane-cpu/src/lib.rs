@@ -22,6 +22,7 @@ macro_rules! table {
     }};
 }
 
+mod ahead;
 mod block;
 mod blocks;
 mod classic;

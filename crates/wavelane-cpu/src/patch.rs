@@ -7,10 +7,10 @@ use wavelane_codestream::{Component, Rect, Result, TileComponent, Wavelet};
 use wavelane_math::{Isa, dispatch};
 
 use crate::{
+    ahead,
     memory::{Buffer, VECTOR},
     samples::{self, Output},
     store::{DecodedTile, Store},
-    vector::prefetch,
     wave::Work,
     wavelet::{Inputs, Synthesis},
 };
@@ -319,8 +319,8 @@ pub fn render(
                 .zip(&mut *enlarged)
                 .map(|(tap, buffer)| tap.line(sources, buffer));
             let out = rows.next().expect("the patch has each row of each plane");
-            if let Some(next) = rows.as_slice().first() {
-                dispatch!(isa, simd => next.iter().step_by(VECTOR).for_each(|byte| prefetch(simd, byte)));
+            if let Some(later) = rows.as_slice().get(ahead::ROWS) {
+                inputs.ahead.push(later);
             }
             let mut few: [&[u8]; 4] = [&[]; 4];
             if taps.len() <= few.len() {

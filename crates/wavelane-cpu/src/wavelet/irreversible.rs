@@ -261,6 +261,7 @@ pub fn synthesize<S: Simd>(simd: S, batch: Batch<f32>) {
         .zip(highs.chunks_exact_mut(PITCH))
         .take(2 * batch.steps)
     {
+        batch.ahead.advance::<S, 8>(simd);
         mirrors[0].apply(&mut low[lead..]);
         if has_high {
             mirrors[1].apply(&mut high[lead..]);
@@ -274,6 +275,7 @@ pub fn synthesize<S: Simd>(simd: S, batch: Batch<f32>) {
         .zip(highs.chunks_exact(PITCH))
         .zip(batch.lines.chunks_exact_mut(batch.stride));
     for ((low, high), out) in lines.take(2 * batch.steps) {
+        batch.ahead.advance::<S, 12>(simd);
         second_pair(simd, low, high, &mut out[..2 * width(2)]);
     }
 }

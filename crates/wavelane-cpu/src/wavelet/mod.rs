@@ -19,6 +19,7 @@ use self::{
     band::BandWindow,
 };
 use crate::{
+    ahead::Ahead,
     memory::{Buffer, VECTOR},
     store::DecodedTile,
 };
@@ -92,6 +93,7 @@ pub struct Synthesis {
 pub struct Inputs {
     lines: Buffer,
     zeros: Buffer,
+    pub ahead: Ahead,
 }
 
 impl Synthesis {
@@ -265,6 +267,7 @@ fn make_batch<S: Simd, T: Sample>(
         follows,
         spare: inputs.lines.get_mut(),
         zeros: inputs.zeros.get(),
+        ahead: &mut inputs.ahead,
         lines,
         stride,
     };
@@ -293,6 +296,7 @@ pub struct Batch<'a, T> {
     follows: bool,
     spare: &'a mut [T],
     zeros: &'a [T],
+    ahead: &'a mut Ahead,
     lines: &'a mut [T],
     stride: usize,
 }

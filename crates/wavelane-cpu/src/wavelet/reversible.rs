@@ -7,6 +7,7 @@ use super::{
     BATCH, Batch, PITCH, STEPS,
     lifting::{Sample, across, down, load},
 };
+use crate::ahead::Ahead;
 
 #[inline(always)]
 pub fn synthesize<S: Simd, T: Sample>(simd: S, batch: Batch<T>) {
@@ -43,9 +44,9 @@ pub fn synthesize<S: Simd, T: Sample>(simd: S, batch: Batch<T>) {
     let width = (batch.inputs - 2).next_multiple_of(T::Vector::<S>::LEN);
     let history = &mut batch.history[..4 * width];
     if has_high {
-        lift::<S, T, true>(simd, ll, high, history, batch.lines, batch.stride);
+        lift::<S, T, true>(simd, ll, high, history, batch.lines, batch.stride, batch.ahead);
     } else {
-        lift::<S, T, false>(simd, ll, high, history, batch.lines, batch.stride);
+        lift::<S, T, false>(simd, ll, high, history, batch.lines, batch.stride, batch.ahead);
     }
 }
 
@@ -60,6 +61,7 @@ fn lift<S: Simd, T: Sample, const HIGH: bool>(
     history: &mut [T],
     mut out: &mut [T],
     stride: usize,
+    ahead: &mut Ahead,
 ) {
     let lanes = T::Vector::<S>::LEN;
     let span = (STEPS - 1) * PITCH + lanes + 2;
@@ -73,6 +75,7 @@ fn lift<S: Simd, T: Sample, const HIGH: bool>(
         *line = &mut out.split_off_mut(..stride).expect("a whole batch")[..2 * (last + lanes)];
     }
     for (index, saved) in history.chunks_exact_mut(4 * lanes).enumerate() {
+        ahead.advance::<S, 4>(simd);
         let x = (index * lanes).min(last);
         let (hl, lh, hh) = (&hl[x..][..span], &lh[x..][..span], &hh[x..][..span]);
         let mut even_history = [load(simd, saved, 0), load(simd, saved, lanes)];
