@@ -172,7 +172,7 @@ mod x86 {
     kernel!(
         #[inline(always)]
         pub fn prefetch(_simd: Sse2, address: *const i8) {
-            _mm_prefetch::<_MM_HINT_T1>(address);
+            _mm_prefetch::<_MM_HINT_T0>(address);
         }
     );
 

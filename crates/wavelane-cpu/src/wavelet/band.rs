@@ -57,6 +57,17 @@ impl BandWindow {
     }
 }
 
+/// Asks for [`STEPS`] rows of a block, if they are 64 words wide, or as much of any other.
+#[inline(always)]
+fn prefetch_rows<S: Simd>(simd: S, block: Option<&Option<Coefficients>>, top: usize) {
+    if let Some(Some(block)) = block {
+        let first = block.samples.get::<i16>().as_ptr().wrapping_add((top * block.stride) << u8::from(block.wide));
+        for line in 0..2 * STEPS {
+            prefetch(simd, first.wrapping_add(line * VECTOR / 2));
+        }
+    }
+}
+
 /// Whether a row is the next in the same block.
 fn follows(row: u32, next: u32, height_log2: u8) -> bool {
     next == row + 1 && next >> height_log2 == row >> height_log2
@@ -68,7 +79,7 @@ impl<'a> Run<'a> {
         self.blocks.iter().any(Option::is_some)
     }
 
-    /// Columns of the window's `index`th block, if it is coded. It asks for those of the next run.
+    /// Columns of the window's `index`th block, if it is coded. It asks for the next block's.
     #[inline(always)]
     pub fn words<S: Simd>(
         &self,
@@ -76,16 +87,12 @@ impl<'a> Run<'a> {
         index: usize,
         columns: Range<usize>,
     ) -> Option<Words<'a>> {
+        prefetch_rows(simd, self.blocks.get(index + 1), self.top);
         let block = self.blocks.get(index)?.as_ref()?;
         let samples = &block.samples.get::<i16>()[self.top * block.stride + columns.start..];
         let mut rows = [samples; STEPS];
         for (index, row) in rows.iter_mut().enumerate() {
             *row = &samples[index * block.stride..][..columns.len()];
-            let ahead = row.as_ptr().wrapping_add(STEPS * block.stride);
-            prefetch(simd, ahead);
-            if columns.len() > VECTOR / 2 {
-                prefetch(simd, ahead.wrapping_add(VECTOR / 2));
-            }
         }
         Some(Words {
             rows,
@@ -123,6 +130,7 @@ pub fn read<S: Simd, T: Sample>(
         let mut left = (columns.start << size.x).max(band.rect.x0);
         let blocks = blocks(run[0]);
         for index in 0..columns.len() {
+            prefetch_rows(simd, blocks.get(index + 1), top);
             let block = blocks.get(index).and_then(Option::as_ref);
             let right = (left | ((1 << size.x) - 1)).min(samples.x1 - 1) + 1;
             let x = left.max(samples.x0);
@@ -210,14 +218,10 @@ impl Piece<'_> {
                 let samples = block.samples.get::<$sample>();
                 for_each_row!(|row, out| {
                     let start = first + row * block.stride;
-                    for (index, (out, chunk)) in out
+                    for (out, chunk) in out
                         .iter_mut()
                         .zip(samples[start..start + COLUMNS].as_chunks::<16>().0)
-                        .enumerate()
                     {
-                        if (index * size_of_val(chunk)).is_multiple_of(VECTOR) {
-                            prefetch(simd, chunk.as_ptr().wrapping_add(STEPS * block.stride));
-                        }
                         T::$from($vector::load_array_ref(simd, chunk), step, out);
                     }
                 })
