@@ -27,18 +27,24 @@ impl Ahead {
         if self.later.len() >= ROWS {
             self.later.pop_front();
         }
-        self.later.push_back(row.as_ptr().addr()..row.as_ptr_range().end.addr());
+        self.later
+            .push_back(row.as_ptr().addr()..row.as_ptr_range().end.addr());
     }
 
     /// Asks for the next few cache lines.
     #[inline(always)]
     pub fn advance<S: Simd, const LINES: usize>(&mut self, simd: S) {
         if self.current.is_empty() {
-            let Some(next) = self.later.pop_front() else { return };
+            let Some(next) = self.later.pop_front() else {
+                return;
+            };
             self.current = next;
         }
         for line in 0..LINES {
-            prefetch(simd, std::ptr::without_provenance::<u8>(self.current.start + line * CACHE_LINE));
+            prefetch(
+                simd,
+                std::ptr::without_provenance::<u8>(self.current.start + line * CACHE_LINE),
+            );
         }
         self.current.start += LINES * CACHE_LINE;
     }

@@ -414,3 +414,21 @@ fn coefficients_past_32_bits_are_refused() {
     let result = decode(&kit::Picture::Extremes.encode(&options).bytes, &as_coded());
     assert!(matches!(result, Err(Error::Unsupported(_))), "{result:?}");
 }
+
+#[test]
+fn a_reused_decoder_stops_growing() {
+    for coder in [kit::BlockCoder::Classic, kit::BlockCoder::Ht] {
+        // Blocks of many sizes share a group, and get buffers larger than they asked for.
+        let mut options = Options::new(200, 200, 3, 8);
+        options.coding.style.block_coder = coder;
+        let encoded = kit::Picture::Noise.encode(&options);
+        let mut decoder = decoder(Isa::best(), 1);
+        let mut held_after = |rounds: usize| {
+            for _ in 0..rounds {
+                decode_with(&mut decoder, &encoded.bytes, &as_coded()).unwrap();
+            }
+            HELD.get().0
+        };
+        assert_eq!(held_after(20), held_after(20), "{coder:?}");
+    }
+}

@@ -61,7 +61,11 @@ impl BandWindow {
 #[inline(always)]
 fn prefetch_rows<S: Simd>(simd: S, block: Option<&Option<Coefficients>>, top: usize) {
     if let Some(Some(block)) = block {
-        let first = block.samples.get::<i16>().as_ptr().wrapping_add((top * block.stride) << u8::from(block.wide));
+        let first = block
+            .samples
+            .get::<i16>()
+            .as_ptr()
+            .wrapping_add((top * block.stride) << u8::from(block.wide));
         for line in 0..2 * STEPS {
             prefetch(simd, first.wrapping_add(line * VECTOR / 2));
         }

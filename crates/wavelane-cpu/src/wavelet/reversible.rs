@@ -44,9 +44,25 @@ pub fn synthesize<S: Simd, T: Sample>(simd: S, batch: Batch<T>) {
     let width = (batch.inputs - 2).next_multiple_of(T::Vector::<S>::LEN);
     let history = &mut batch.history[..4 * width];
     if has_high {
-        lift::<S, T, true>(simd, ll, high, history, batch.lines, batch.stride, batch.ahead);
+        lift::<S, T, true>(
+            simd,
+            ll,
+            high,
+            history,
+            batch.lines,
+            batch.stride,
+            batch.ahead,
+        );
     } else {
-        lift::<S, T, false>(simd, ll, high, history, batch.lines, batch.stride, batch.ahead);
+        lift::<S, T, false>(
+            simd,
+            ll,
+            high,
+            history,
+            batch.lines,
+            batch.stride,
+            batch.ahead,
+        );
     }
 }
 

@@ -119,12 +119,20 @@ fn decode<S: Lanes>(
     let mut outputs: Vec<Output> = Vec::with_capacity(S::u8s::LEN);
     let count = jobs.len();
     let mut segments: [&[u8]; MOST_LANES + 1] = [&[]; _];
-    segments.iter_mut().zip(&*jobs).for_each(|(segment, job)| *segment = clean_up_segment(job));
+    segments
+        .iter_mut()
+        .zip(&*jobs)
+        .for_each(|(segment, job)| *segment = clean_up_segment(job));
     for (index, job) in jobs.iter_mut().enumerate() {
         let lane = lane_of::<S>(index);
         // Sorting has scattered the blocks. The next one's end is read first, and then its start.
         let next = segments[index + 1];
-        let lines = next.iter().rev().step_by(64).take(8).chain(next.iter().step_by(64).take(8));
+        let lines = next
+            .iter()
+            .rev()
+            .step_by(64)
+            .take(8)
+            .chain(next.iter().step_by(64).take(8));
         lines.for_each(|byte| prefetch(simd, byte));
         if let Some(clean_up) = strings.add(simd, lane, segments[index])? {
             clean_ups[lane] = clean_up;
