@@ -77,37 +77,60 @@ impl Decoder {
             magnitudes: Buffer::default(),
             refiner: Refiner::default(),
         });
-        let group = memory
-            .groups
-            .iter_mut()
-            .find(|group| (FEWEST_IN_LANES..=group.lanes()).contains(&jobs.len()));
-        let bounds = match group {
-            Some(group) => group.decode(jobs, &mut memory.strings)?,
-            None => vec![None; jobs.len()],
-        };
-        for (job, bound) in jobs.iter_mut().zip(bounds) {
-            let plane = u32::from(job.block.planes) - 1;
-            match bound.filter(|&bits| bits <= most_bits(job.band, job.block) && bits + plane <= 31)
-            {
-                Some(bits) if is_plain(job) => {
-                    // The samples are where they belong, and in the unit that this gives them.
-                    let stride = job.out.stride;
-                    Scaling::prepare(job, bits, plane, stride)?;
-                }
-                Some(bits) => {
-                    std::mem::swap(&mut memory.magnitudes, &mut job.out.samples);
-                    let source = Magnitudes {
-                        samples: &memory.magnitudes,
-                        stride: job.out.stride,
-                        wide: false,
-                        bits,
-                    };
-                    dispatch!(self.isa, simd => refine::finish(simd, &mut memory.refiner, source, job))?;
-                }
-                None => dispatch!(self.isa, simd => decode_one(simd, memory, job))?,
-            }
+        // Each try leaves the blocks that need more to the next: words, 32 bits, one by one.
+        let jobs = memory.decode_group(self.isa, jobs, false)?;
+        for job in memory.decode_group(self.isa, jobs, true)? {
+            dispatch!(self.isa, simd => decode_one(simd, memory, job))?;
         }
         Ok(())
+    }
+}
+
+impl Memory {
+    /// Decodes blocks in lanes, and gives those that it could not.
+    fn decode_group<'j, 'a>(
+        &mut self,
+        isa: Isa,
+        jobs: &'j mut [BlockJob<'a>],
+        wide: bool,
+    ) -> Result<&'j mut [BlockJob<'a>]> {
+        let fits = |lanes| (FEWEST_IN_LANES..=lanes).contains(&jobs.len());
+        let Some(group) = self.groups.iter_mut().find(|group| fits(group.lanes())) else {
+            return Ok(jobs);
+        };
+        let mut left = 0;
+        for (index, bound) in group
+            .decode(jobs, &mut self.strings, wide)?
+            .into_iter()
+            .enumerate()
+        {
+            let job = &mut jobs[index];
+            let (plane, stride) = (u32::from(job.block.planes) - 1, job.out.stride);
+            // A block that says it is wide has at least this many bits.
+            let least_bits = if wide { 16 } else { 0 };
+            match bound.filter(|&bits| bits <= most_bits(job.band, job.block) && bits + plane <= 31)
+            {
+                // The samples are where they belong, and in the unit that this gives them.
+                Some(bits) if is_plain(job) => {
+                    Scaling::prepare(job, bits.max(least_bits), plane, stride)?;
+                }
+                Some(bits) => {
+                    std::mem::swap(&mut self.magnitudes, &mut job.out.samples);
+                    let source = Magnitudes {
+                        samples: &self.magnitudes,
+                        stride,
+                        wide,
+                        bits,
+                    };
+                    dispatch!(isa, simd => refine::finish(simd, &mut self.refiner, source, job))?;
+                }
+                None => {
+                    jobs.swap(left, index);
+                    left += 1;
+                }
+            }
+        }
+        Ok(&mut jobs[..left])
     }
 }
 

@@ -3,7 +3,7 @@
 //! It works on chunks: 16 quads of a row, a byte each. First every quad's exponent bound and bit
 //! offset are found. Then each sample's bits are shuffled out of 16 bytes of the string.
 
-use fearless_simd::{prelude::*, u8x16};
+use fearless_simd::{SimdIntElement, prelude::*, u8x16};
 
 use crate::{ht::strings::MAGSGN_SLACK, vector::Lanes};
 
@@ -59,6 +59,25 @@ pub struct Blocks<S: Lanes> {
     pub phase: S::u16s,
 }
 
+impl<S: Lanes> Blocks<S> {
+    /// Signed magnitudes or half-steps, from MagSgn values and all ones where there is one.
+    #[inline(always)]
+    pub fn signed<V>(&self, v: V, significant: V) -> V
+    where
+        V: SimdInt<S, Element: SimdIntElement, ByteVector = S::u8s>,
+    {
+        let (zero, one) = (
+            V::splat(v.token(), false.into()),
+            V::splat(v.token(), true.into()),
+        );
+        let magnitudes = (v >> 1) + one;
+        let magnitudes =
+            (magnitudes + ((magnitudes + one) & self.half_steps.bitcast::<V>())) & significant;
+        let negative = zero - (v & one);
+        (magnitudes ^ negative) - negative
+    }
+}
+
 /// A chunk, from the VLC step to its samples.
 #[derive(Clone, Copy)]
 pub struct Chunk<S: Lanes> {
@@ -67,7 +86,7 @@ pub struct Chunk<S: Lanes> {
     pub bounds: S::u8s,
     /// Where each pair of quads starts: its bit in the string, from the chunk's first byte, and its byte.
     starts: S::u16s,
-    bytes: S::u16s,
+    pub bytes: S::u16s,
     /// The bits that each quad takes.
     lengths: S::u8s,
     /// In every word, how many bytes of the string the chunk finishes.
@@ -75,12 +94,12 @@ pub struct Chunk<S: Lanes> {
 }
 
 /// Sixteen samples, in the order of the string, a byte each.
-struct Samples<S: Lanes> {
-    offsets: S::u8s,
-    lengths: S::u8s,
+pub struct Samples<S: Lanes> {
+    pub offsets: S::u8s,
+    pub lengths: S::u8s,
     /// All ones where a known top bit is one, and where the sample is significant.
-    top: S::u8s,
-    significant: S::u8s,
+    pub top: S::u8s,
+    pub significant: S::u8s,
 }
 
 /// Sixteen columns of two lines, for each block of a vector.
@@ -120,7 +139,7 @@ impl<S: Lanes> Chunk<S> {
     /// Finds the exponent bounds and offsets. `above` is the row above: the last 16 columns of the
     /// chunk to the left, this chunk's, and the first 16 of the next.
     #[inline(always)]
-    pub fn measure(&mut self, blocks: &mut Blocks<S>, above: [S::u8s; 4]) {
+    pub fn measure(&mut self, blocks: &mut Blocks<S>, above: [S::u8s; 4], most_bits: u8) {
         #[inline(always)]
         fn largest_near<S: Lanes>(left: S::u8s, own: S::u8s, right: S::u8s) -> S::i16s {
             let sides = left
@@ -139,7 +158,7 @@ impl<S: Lanes> Chunk<S> {
         let bounds =
             self.bounds + (simd.pack(near).cast_unsigned() & simd.lookup(&SEVERAL, rho)).max(1);
         blocks.largest = blocks.largest.max(bounds);
-        self.bounds = bounds.min(MOST_BITS);
+        self.bounds = bounds.min(most_bits);
 
         let (bounds, counts) = (
             self.bounds.bitcast::<S::u16s>(),
@@ -182,7 +201,7 @@ impl<S: Lanes> Chunk<S> {
 
     /// The samples of four quads.
     #[inline(always)]
-    fn samples(&self, offsets: S::u8s, four: usize) -> Samples<S> {
+    pub fn samples(&self, offsets: S::u8s, four: usize) -> Samples<S> {
         let simd = offsets.token();
         let quads = simd.repeat(&FOUR_TIMES) + 4 * four as u8;
         let states = self.states.swizzle_dyn_within_blocks(quads);
@@ -347,13 +366,6 @@ fn words<S: Lanes>(
         )
         .bitcast::<S::u16s>();
     let v = bits & mask | (mask + 1) & pick::<S>(samples.top, line).bitcast::<S::u16s>();
-    let doubled = blocks.half_steps.bitcast::<S::u16s>();
-    let magnitudes = (v >> 1) + 1;
-    let magnitudes = (magnitudes + ((magnitudes + 1) & doubled))
-        & pick::<S>(samples.significant, line).bitcast::<S::u16s>();
-    let negative = (v << 15).cast_signed() >> 15;
-    (
-        (magnitudes.cast_signed() ^ negative) - negative,
-        v.cast_signed(),
-    )
+    let significant = pick::<S>(samples.significant, line).bitcast();
+    (blocks.signed(v, significant).cast_signed(), v.cast_signed())
 }

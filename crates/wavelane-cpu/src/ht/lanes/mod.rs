@@ -3,6 +3,7 @@
 //! The serial [`vlc`] step has a block in each 16-bit lane. Its results are transposed for the
 //! [`magsgn`] step, which is parallel along a row.
 
+mod deep;
 mod magsgn;
 mod vlc;
 
@@ -12,7 +13,7 @@ use wavelane_codestream::Result;
 use wavelane_math::Isa;
 
 use self::{
-    magsgn::{Blocks, Chunk, Exponents, Lines, MOST_BITS, Windows},
+    magsgn::{Blocks, Chunk, Exponents, Lines, Windows},
     vlc::{Half, Pair},
 };
 use super::{
@@ -23,6 +24,7 @@ use super::{
 };
 use crate::{
     block::BlockJob,
+    memory::Buffer,
     vector::{Lanes, MOST_LANES, for_each_width, prefetch},
 };
 
@@ -33,9 +35,14 @@ const VECTORS: usize = 16;
 pub(super) trait GroupDecoder: Send {
     fn lanes(&self) -> usize;
 
-    /// Writes each block's signed magnitudes or half-steps as words, and gives its largest exponent
-    /// bound; or `None` for a block that does not fit in words or may be damaged.
-    fn decode(&mut self, jobs: &mut [BlockJob], strings: &mut Strings) -> Result<Vec<Option<u32>>>;
+    /// Writes each block's signed magnitudes or half-steps, as `i32` if `wide` and else as `i16`.
+    /// Gives its largest exponent bound; or `None` if it does not fit or may be damaged.
+    fn decode(
+        &mut self,
+        jobs: &mut [BlockJob],
+        strings: &mut Strings,
+        wide: bool,
+    ) -> Result<Vec<Option<u32>>>;
 }
 
 /// The decoders that an instruction set allows, narrowest first.
@@ -58,7 +65,7 @@ struct Decoder<S: Lanes> {
     /// For two rows of quads: each chunk's exponents, between two empty chunks.
     exponents: [Vec<[Exponents<S>; VECTORS]>; 2],
     /// The samples of parts that have no block.
-    spare: Vec<i16>,
+    spare: Buffer,
 }
 
 impl<S: Lanes> GroupDecoder for Decoder<S> {
@@ -66,8 +73,13 @@ impl<S: Lanes> GroupDecoder for Decoder<S> {
         S::u8s::LEN
     }
 
-    fn decode(&mut self, jobs: &mut [BlockJob], strings: &mut Strings) -> Result<Vec<Option<u32>>> {
-        decode(self.simd, self, jobs, strings)
+    fn decode(
+        &mut self,
+        jobs: &mut [BlockJob],
+        strings: &mut Strings,
+        wide: bool,
+    ) -> Result<Vec<Option<u32>>> {
+        decode(self.simd, self, jobs, strings, wide)
     }
 }
 
@@ -85,6 +97,25 @@ struct Output<'a> {
     samples: &'a mut [i16],
 }
 
+impl Output<'_> {
+    /// Gives each block's string from the start of its chunk, and moves past the chunk.
+    #[inline(always)]
+    fn windows<'s, S: Lanes>(
+        outputs: &mut [Self],
+        chunk: &Chunk<S>,
+        string: &'s [u8],
+    ) -> Windows<'s> {
+        let mut windows: Windows = [&[0; _]; 4];
+        for (part, (output, window)) in outputs.iter_mut().zip(&mut windows).enumerate() {
+            *window = string[output.byte.min(output.last_byte)..]
+                .first_chunk()
+                .expect("the strings are padded");
+            output.byte += usize::from(chunk.used[8 * part]);
+        }
+        windows
+    }
+}
+
 #[inline(never)]
 #[simd]
 fn decode<S: Lanes>(
@@ -92,6 +123,7 @@ fn decode<S: Lanes>(
     memory: &mut Decoder<S>,
     jobs: &mut [BlockJob],
     strings: &mut Strings,
+    wide: bool,
 ) -> Result<Vec<Option<u32>>> {
     let parts = S::u8s::LEN / 16;
     let width = jobs.iter().map(|job| job.width).max().unwrap_or(0);
@@ -115,7 +147,13 @@ fn decode<S: Lanes>(
         largest: zero,
         phase: zero.bitcast(),
     }; VECTORS];
-    memory.spare.resize((parts - 1) * 2 * rows * stride, 0);
+    let words = (2 * rows * stride) << u8::from(wide);
+    let most_bits = if wide {
+        deep::MOST_BITS
+    } else {
+        magsgn::MOST_BITS
+    };
+    memory.spare.reserve::<i16>((parts - 1) * words)?;
     let mut outputs: Vec<Output> = Vec::with_capacity(S::u8s::LEN);
     let count = jobs.len();
     let mut segments: [&[u8]; MOST_LANES + 1] = [&[]; _];
@@ -142,7 +180,7 @@ fn decode<S: Lanes>(
             blocks[index / parts].half_steps.as_mut_slice()[index % parts * 16..][..16].fill(0xFF);
         }
         job.out.stride = stride;
-        job.out.samples.reserve::<i16>(2 * rows * stride)?;
+        job.out.samples.reserve::<i16>(words)?;
         let bits = &clean_ups[lane].magsgn_bits;
         outputs.push(Output {
             byte: bits.start / 8,
@@ -152,7 +190,8 @@ fn decode<S: Lanes>(
     }
     let spares = memory
         .spare
-        .chunks_exact_mut(2 * rows * stride)
+        .get_mut()
+        .chunks_exact_mut(words)
         .take(count.next_multiple_of(parts) - count);
     outputs.extend(spares.map(|samples| Output {
         byte: 0,
@@ -194,35 +233,43 @@ fn decode<S: Lanes>(
                 &above[index..index + 3],
                 row_chunks,
                 &mut blocks,
+                most_bits,
             );
             let place = Place {
                 first: 2 * row * stride + 32 * index,
                 stride,
             };
             let (string, exponents) = (&strings.magsgn, &mut below[index + 1]);
-            if stride == 16 {
-                unpack::<S, 1>(
-                    simd,
-                    row_chunks,
-                    &blocks,
-                    string,
-                    &mut outputs,
-                    exponents,
-                    place,
-                );
-            } else {
-                unpack::<S, 2>(
-                    simd,
-                    row_chunks,
-                    &blocks,
-                    string,
-                    &mut outputs,
-                    exponents,
-                    place,
-                );
-            }
+            let unpack = match (wide, stride) {
+                (true, _) => deep::unpack,
+                (false, 16) => unpack::<S, 1>,
+                (false, _) => unpack::<S, 2>,
+            };
+            unpack(
+                simd,
+                row_chunks,
+                &blocks,
+                string,
+                &mut outputs,
+                exponents,
+                place,
+            );
         }
         std::mem::swap(&mut above, &mut below);
+        if row == 1 {
+            // Deep blocks show themselves early. If they are most, it is not worth going on.
+            let mut too_deep = 0;
+            for blocks in &blocks {
+                too_deep += usize::from(
+                    (blocks.largest - blocks.half_steps)
+                        .simd_gt(most_bits)
+                        .any_true(),
+                );
+            }
+            if 2 * too_deep * parts > count {
+                return Ok(vec![None; count]);
+            }
+        }
     }
 
     let verdict = |(index, output): (usize, &Output)| {
@@ -232,7 +279,7 @@ fn decode<S: Lanes>(
             .iter()
             .fold(0, |most, &bound| bound.max(most));
         let sound = sizes[lane].0 > 0
-            && largest + (blocks.half_steps[16 * part] & 1) <= MOST_BITS
+            && largest + (blocks.half_steps[16 * part] & 1) <= most_bits
             && usize::from(halves[lane / S::u16s::LEN].position[lane % S::u16s::LEN])
                 <= clean_up.vlc_bits
             && 8 * output.byte + usize::from(blocks.phase[8 * part]) <= clean_up.magsgn_bits.end;
@@ -250,6 +297,7 @@ fn measure<S: Lanes>(
     above: &[[Exponents<S>; VECTORS]],
     chunks: &mut [Chunk<S>],
     blocks: &mut [Blocks<S>; VECTORS],
+    most_bits: u8,
 ) {
     for (half, chunks) in chunks.chunks_mut(8).enumerate().take(2) {
         let (mut states, mut u) = ([pairs[0].u[half]; 8], [pairs[0].u[half]; 8]);
@@ -273,6 +321,7 @@ fn measure<S: Lanes>(
                 own[index][1],
                 right[index][0],
             ],
+            most_bits,
         );
     }
 }
@@ -308,13 +357,7 @@ fn unpack<S: Lanes, const HALVES: usize>(
             store(&lines, outputs, exponents, place);
             continue;
         }
-        let mut windows: Windows = [&[0; _]; 4];
-        for (part, (output, window)) in outputs.iter_mut().zip(&mut windows).enumerate() {
-            *window = string[output.byte.min(output.last_byte)..]
-                .first_chunk()
-                .expect("the strings are padded");
-            output.byte += usize::from(chunk.used[8 * part]);
-        }
+        let windows = Output::windows(outputs, chunk, string);
         if chunk.is_small(blocks) {
             let offsets = chunk.offsets(true);
             lines[0] = chunk.small(blocks, &windows, offsets, 0);
