@@ -15,7 +15,11 @@ static TABLES: LazyLock<[Vec<Entry>; 2]> = LazyLock::new(|| {
     // The decimal fields have one digit.
     let number =
         |text: &str| u32::from_str_radix(text.trim_start_matches("0x"), 16).expect("a number");
-    [include_str!("cxtvlc_0.csv"), include_str!("cxtvlc_1.csv")].map(|table| {
+    let tables = [
+        include_str!("../../../wavelane-codestream/src/ht/cxtvlc_0.csv"),
+        include_str!("../../../wavelane-codestream/src/ht/cxtvlc_1.csv"),
+    ];
+    tables.map(|table| {
         let entry = |line: &str| Vec::from_iter(line.split(',').map(number)).try_into();
         let mut entries: Vec<Entry> = table
             .lines()
