@@ -6,7 +6,7 @@ use std::mem::discriminant;
 
 use common::*;
 use fastrand::Rng;
-use wavelane::{DecodeOptions, Error, Image, Isa};
+use wavelane::{DecodeOptions, Error, Image, Isa, Samples};
 use wavelane_testkit::{self as kit, BlockCoder, BlockStyle, Encoded, Options, jp2};
 
 /// A noisy image of four tiles, small enough to try every byte.
@@ -213,6 +213,18 @@ fn segmentation_symbols_and_predictable_termination_show_flipped_bits() {
         }
         assert_damage_is_found(&encoded.bytes);
     });
+}
+
+/// The file is a 32 x 32 crop of the bundled picture, from `opj_compress -n 1 -b 8,8 -M 32 -r 3`.
+/// The samples are `opj_decompress`'s.
+#[test]
+fn a_symbol_that_the_encoder_cut_short_is_not_damage() {
+    let expected = [Samples::U8(include_bytes!("files/cut-short.raw").to_vec())];
+    for (name, mut decoder) in all_decoders() {
+        let bytes = include_bytes!("files/cut-short.j2k");
+        let picture = decode_with(&mut decoder, bytes, &as_coded()).unwrap();
+        assert!(picture.planes == expected, "{name}");
+    }
 }
 
 #[test]

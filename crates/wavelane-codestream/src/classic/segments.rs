@@ -10,7 +10,12 @@ pub const MOST_BYTES: usize = 1 << 20;
 /// Bytes of ones after each segment, which a decoder reads once the data has run out (D.4.1).
 const ONES: usize = 16;
 
-/// One terminated codeword segment.
+/// Encoders only estimate where an unterminated segment can be cut, and OpenJPEG's cut is a byte
+/// short in about one block of 700. Decisions made with this many bits left are then in doubt: the
+/// code register reaches past the end.
+pub const DOUBTFUL_BITS: Range<i32> = -24..15;
+
+/// One codeword segment.
 #[derive(Clone, Debug)]
 pub struct Segment {
     /// The passes that it codes.
@@ -19,6 +24,8 @@ pub struct Segment {
     pub raw: bool,
     /// Its place in [`Segments::bytes`], in bits.
     pub bits: Range<u32>,
+    /// Whether its last passes, and so its termination, were left out.
+    pub cut: bool,
     /// Whether it is known to be whole, and must end in the predictable way.
     pub predictable: bool,
 }
@@ -36,12 +43,23 @@ impl Segment {
         15 + u32::from(self.raw)
     }
 
+    /// How many bits are left when the top 16 of the code register are followed by `position`.
+    #[inline]
+    fn spare(&self, position: u32) -> i32 {
+        self.bits.end.wrapping_sub(position - self.lead()) as i32
+    }
+
+    /// Whether a wrong segmentation symbol that ends at `position` proves damage (D.5).
+    #[inline]
+    pub fn is_sure_at(&self, position: u32) -> bool {
+        !(self.cut && DOUBTFUL_BITS.contains(&self.spare(position)))
+    }
+
     /// Checks predictable termination (D.4.2, D.6), given the top 16 bits of the code register
     /// after the last pass and the position of the bit that follows them.
     #[inline]
     pub fn ends_well(&self, register: u16, position: u32) -> bool {
-        let spare = i64::from(self.bits.end) - i64::from(position - self.lead());
-        let register = u32::from(register);
+        let (register, spare) = (u32::from(register), self.spare(position));
         !self.predictable
             || match (self.raw, spare) {
                 (true, 0..8) => (register ^ 0x5555) >> (16 - spare) == 0,
@@ -109,6 +127,7 @@ impl Segments {
                 passes: pass..end,
                 raw,
                 bits: start as u32..self.position as u32,
+                cut: end < whole,
                 predictable: style.has(BlockStyle::PREDICTABLE) && end == whole,
             });
             let byte = self.position / 8;

@@ -94,6 +94,11 @@ impl<'a> Coder<'a> {
         coder
     }
 
+    /// The position of the bit that follows the top 16 of C.
+    fn next_bit(&self) -> u32 {
+        self.position - self.spare as u32
+    }
+
     #[inline(always)]
     fn refill(&mut self) {
         let position = self.position.min(self.limit);
@@ -431,14 +436,15 @@ impl Decoder {
                 if style.has(BlockStyle::SEGMENTATION) && Pass::at(pass) == Pass::CleanUp {
                     let symbol =
                         [(); 4].map(|()| coder.decode::<false>(&mut block.contexts[UNIFORM]));
-                    fault = fault
-                        .or((symbol != SEGMENTATION_SYMBOL).then(|| Fault::segmentation(pass)));
+                    if symbol != SEGMENTATION_SYMBOL && segment.is_sure_at(coder.next_bit()) {
+                        fault.get_or_insert(Fault::segmentation(pass));
+                    }
                 }
                 if style.has(BlockStyle::RESET) {
                     block.contexts = initial;
                 }
             }
-            if !segment.ends_well((coder.c >> 48) as u16, coder.position - coder.spare as u32) {
+            if !segment.ends_well((coder.c >> 48) as u16, coder.next_bit()) {
                 fault = fault.or(Some(Fault::termination(segment.passes.start)));
             }
         }

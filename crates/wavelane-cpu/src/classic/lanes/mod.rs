@@ -267,14 +267,16 @@ fn start_segments<S: Lanes>(group: &mut Group<S>, lanes: &[Lane], pass: u32) {
 #[inline(always)]
 fn end_segments<S: Lanes>(group: &Group<S>, lanes: &mut [Lane], pass: u32, wrong_symbol: u64) {
     for (index, lane) in lanes.iter_mut().enumerate() {
-        if wrong_symbol >> index & 1 != 0 {
+        let [segment, rest @ ..] = lane.segments else {
+            continue;
+        };
+        let register = || group.coder.register(&group.streams, index);
+        if wrong_symbol >> index & 1 != 0 && segment.is_sure_at(register().1) {
             lane.fault
                 .get_or_insert(Fault::segmentation(pass - lane.passes.start));
         }
-        if let [segment, rest @ ..] = lane.segments
-            && lane.passes.start + segment.passes.end == pass + 1
-        {
-            let (register, position) = group.coder.register(&group.streams, index);
+        if lane.passes.start + segment.passes.end == pass + 1 {
+            let (register, position) = register();
             if !segment.ends_well(register, position) {
                 lane.fault
                     .get_or_insert(Fault::termination(segment.passes.start));
