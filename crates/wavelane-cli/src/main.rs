@@ -6,6 +6,8 @@ mod convert;
 mod decode;
 mod devices;
 mod failure;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod heap;
 mod info;
 mod input;
 mod interrupt;
@@ -29,6 +31,8 @@ use crate::{
 };
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    heap::use_huge_pages();
     let cli = Cli::parse();
     let mut console = Console::new(cli.shared.quiet);
     if let Err(failure) = run(&cli, &mut console) {
