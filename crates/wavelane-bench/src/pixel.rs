@@ -8,7 +8,9 @@ use std::{
 };
 
 use libloading::Library;
-use wavelane_pixel::{Converter, Format, Matrix, Model, Options, Range, Sample, Siting, Video};
+use wavelane_pixel::{
+    Converter, Format, Matrix, Model, Options, Plane, Range, Sample, Siting, Video,
+};
 
 use crate::Result;
 use crate::timing::{self, Clock, Contender, Decode, Effort};
@@ -109,10 +111,35 @@ pub fn ours(
         },
     )
     .expect("named formats convert");
-    Box::new(move |input, output| {
-        let input = from.planes(input, width, height).expect("sizes fit");
-        let mut output = to.planes_mut(output, width, height).expect("sizes fit");
-        converter.run(&input, &mut output).expect("sizes fit");
+    // Like the peers, it is told where the planes are.
+    let places = |format: Format| {
+        let shapes = format.shapes().into_iter();
+        Vec::from_iter(
+            shapes.map(|shape| (shape.size(width, height), shape.row_bytes(width) as usize)),
+        )
+    };
+    let (from, to) = (places(from), places(to));
+    Box::new(move |mut input, mut output| {
+        let inputs = planes(&from, |count| input.split_off(..count));
+        let mut outputs = planes(&to, |count| output.split_off_mut(..count));
+        converter
+            .run(&inputs[..from.len()], &mut outputs[..to.len()])
+            .expect("sizes fit");
+    })
+}
+
+fn planes<B>(
+    places: &[((u32, u32), usize)],
+    mut take: impl FnMut(usize) -> Option<B>,
+) -> [Plane<B>; 4] {
+    std::array::from_fn(|index| {
+        let ((width, height), stride) = places.get(index).copied().unwrap_or_default();
+        Plane {
+            bytes: take(stride * height as usize).expect("sizes fit"),
+            width,
+            height,
+            stride,
+        }
     })
 }
 
@@ -276,16 +303,23 @@ pub fn run(library: &Path, only: &str, effort: Effort) -> Result<()> {
             functions.extend(peers(&library, from_name, to_name, size)?);
             // As many bytes are read and written in all.
             let half = (input.len() + output.borrow().len()) / 2;
-            let copies = RefCell::new((vec![1u8; half], vec![2u8; half]));
-            functions.push((
-                "memcpy",
-                Box::new(move |_, _| {
-                    let (from, to) = &mut *copies.borrow_mut();
-                    std::hint::black_box(to).copy_from_slice(from);
-                }),
-            ));
+            // Just after the source, modulo a page, a copy can be ten times as slow.
+            let distance = half.next_multiple_of(4096) + 2048;
+            let copies = RefCell::new(vec![1u8; distance + half]);
+            let copy: Function = Box::new(move |_, _| {
+                std::hint::black_box(&mut *copies.borrow_mut()).copy_within(..half, distance);
+            });
             let moved = convert(from, to, size, &input);
-            for (contender, time) in race(functions, &input, &output, size.0 * size.1, effort)? {
+            // In one race, the copy's memory would push the next contender's out of the cache.
+            let mut times = race(functions, &input, &output, size.0 * size.1, effort)?;
+            times.extend(race(
+                vec![("memcpy", copy)],
+                &input,
+                &output,
+                size.0 * size.1,
+                effort,
+            )?);
+            for (contender, time) in times {
                 let error = match (contender.name, &fine, contender.decoder.pixels()) {
                     ("memcpy" | "left", ..) => 0.0,
                     (_, Some(fine), pixels) => error(to, &pixels, fine),

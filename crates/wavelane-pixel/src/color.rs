@@ -116,9 +116,18 @@ impl Route {
         self.spread();
         match target {
             Space::Ycbcr(matrix) => {
-                let [kr, _, kb] = matrix.weights();
-                let factors = [kr, kb, 0.5 / (1.0 - kb), 0.5 / (1.0 - kr)];
-                self.add([ToYcbcr(factors.map(|factor| factor as f32))], target);
+                let [kr, kg, kb] = matrix.weights();
+                let cb = [-kr, -kg, 1.0 - kb].map(|weight| weight / (2.0 - 2.0 * kb));
+                let cr = [1.0 - kr, -kg, -kb].map(|weight| weight / (2.0 - 2.0 * kr));
+                // JPEG's users know BT.601's weights to six decimals, and take those for exact.
+                let digits = if matrix == crate::Matrix::Bt601 {
+                    1e6
+                } else {
+                    1e12
+                };
+                let round =
+                    |row: [f64; 3]| row.map(|weight| ((weight * digits).round() / digits) as f32);
+                self.add([ToYcbcr([[kr, kg, kb], cb, cr].map(round))], target);
             }
             Space::Hsv => self.add([ToHsv], target),
             Space::Lab => {

@@ -5,7 +5,7 @@ use wavelane_math::Isa;
 
 use crate::{
     kernels,
-    step::{Plan, Resample, Row, Step},
+    step::{ColorStep, Plan, Resample, Row, Step},
 };
 
 /// The most pixels that go through the steps at once.
@@ -57,6 +57,7 @@ pub struct Scratch {
     pub(crate) lines: Vec<Line>,
     /// The last value of each chroma lane in the chunk before.
     carried: [f32; 3],
+    pub(crate) ahead: kernels::Ahead,
 }
 
 impl Scratch {
@@ -125,7 +126,16 @@ impl Scratch {
                     };
                     kernels::load(isa, how, samples, out, count);
                 }
-                Step::Color(ref step) => kernels::color(isa, step, &mut self.lines, width),
+                Step::Color(ref color) => {
+                    // A quick step would ask for memory faster than it comes.
+                    let waits = !is_slow(step) && steps.iter().any(is_slow);
+                    let ahead = if waits {
+                        &mut kernels::Ahead::default()
+                    } else {
+                        &mut self.ahead
+                    };
+                    kernels::color(isa, color, &mut self.lines, width, ahead);
+                }
                 Step::Resample(step) => self.resample(isa, step, chunk),
                 Step::Store { halved: true, .. } if chunk.pair == Pair::First => {}
                 Step::Store {
@@ -175,4 +185,12 @@ impl Scratch {
             .get_disjoint_mut([a, b])
             .expect("a step's rows differ")
     }
+}
+
+fn is_slow(step: &Step) -> bool {
+    use ColorStep::{DecodeSrgb, EncodeSrgb, LabRoot, Power};
+    matches!(
+        step,
+        Step::Color(DecodeSrgb(_) | EncodeSrgb(_) | LabRoot | Power(..))
+    )
 }

@@ -125,7 +125,7 @@ pub enum FromSample {
 }
 
 /// How a float becomes a sample, unless it stays as it is.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(missing_docs)]
 pub enum ToSample {
     /// `value * span + zero` clamped to 0 to `top`, rounded to nearest with ties to even, and
@@ -171,8 +171,8 @@ pub enum ColorStep {
     Luminance([f32; 3]),
     /// Copies the first lane to the next two.
     Spread,
-    /// R'G'B' to Y'CbCr, by Kr, Kb, and the factors of B' - Y' and R' - Y'.
-    ToYcbcr([f32; 4]),
+    /// R'G'B' to Y'CbCr, by the weights in each result.
+    ToYcbcr([[f32; 3]; 3]),
     /// The inverse, by the factors of Cr in R', of Cb and Cr in G', and of Cb in B'.
     FromYcbcr([f32; 4]),
     /// RGB to hue, saturation and value.

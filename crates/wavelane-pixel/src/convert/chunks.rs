@@ -6,7 +6,7 @@ use super::{Converter, planes::Bands};
 use crate::{
     PlaneShape, Scratch, kernels,
     run::{CHUNK, Chunk, Line, PADDING, Pair},
-    step::{FromSample, Plan, Row, Step},
+    step::{FromSample, Plan, Row, Step, ToSample},
 };
 
 /// A plan whose inputs are the channels of a format.
@@ -15,6 +15,8 @@ pub struct Chunks {
     plan: Plan,
     /// For each channel, the lane that it is unpacked straight into.
     lanes: [Option<usize>; 4],
+    /// The rows of floats that are stored and packed at once, if pixels are four bytes.
+    floats: Option<[usize; 4]>,
 }
 
 thread_local! {
@@ -22,7 +24,7 @@ thread_local! {
 }
 
 impl Chunks {
-    pub fn new(from: &[PlaneShape], mut plan: Plan) -> Self {
+    pub fn new(from: &[PlaneShape], to: &[PlaneShape], mut plan: Plan) -> Self {
         let mut lanes = [None; 4];
         // Interleaved floats need no load.
         plan.steps.retain(|step| match *step {
@@ -37,7 +39,27 @@ impl Chunks {
             }
             _ => true,
         });
-        Self { plan, lanes }
+        let stored = |&row: &Row| {
+            plan.steps.iter().find_map(|step| match *step {
+                Step::Store { from, how, to, .. }
+                    if how == ToSample::BYTE && Row::Scratch(to) == row =>
+                {
+                    Some(from)
+                }
+                _ => None,
+            })
+        };
+        let floats: Option<Vec<usize>> = plan.channels.iter().map(stored).collect();
+        let floats = floats
+            .filter(|_| to.len() == 1)
+            .and_then(|rows| rows.try_into().ok());
+        plan.steps
+            .retain(|step| floats.is_none() || !matches!(step, Step::Store { .. }));
+        Self {
+            plan,
+            lanes,
+            floats,
+        }
     }
 
     pub fn run(&self, converter: &Converter, bands: &mut Bands) {
@@ -62,6 +84,10 @@ impl Chunks {
                             pair,
                         };
                         let inputs = self.unpack(converter, bands, (x, y), chunk, scratch, staged);
+                        scratch.ahead = kernels::Ahead([
+                            bands.from[0].ahead(y, x + width, converter.from[0].pixel_bytes()),
+                            bands.to[0].ahead(y, x + width, converter.to[0].pixel_bytes()),
+                        ]);
                         scratch.run(converter.isa, &self.plan.steps, &inputs, chunk);
                         self.pack(converter, bands, (x, y), chunk, scratch, &inputs);
                     }
@@ -136,6 +162,10 @@ impl Chunks {
         scratch: &Scratch,
         inputs: &[&[u8]],
     ) {
+        if let Some(rows) = self.floats {
+            let out = &mut bands.to[0].row_mut(y)[4 * x..][..4 * chunk.width];
+            return kernels::store_pixels(converter.isa, rows.map(|row| &scratch.lines[row]), out);
+        }
         let mut rest = self.plan.channels.as_slice();
         for (shape, band) in converter.to.iter().zip(&mut bands.to) {
             let channels = rest

@@ -112,7 +112,7 @@ impl Converter {
     fn with_plan(from: Vec<PlaneShape>, to: Vec<PlaneShape>, plan: Plan) -> Self {
         let method = match moves::find(&from, &to, &plan) {
             Some(moves) => Method::Moves(moves),
-            None => Method::Chunks(Chunks::new(&from, plan)),
+            None => Method::Chunks(Chunks::new(&from, &to, plan)),
         };
         Self {
             from,

@@ -1,6 +1,8 @@
 //! The caller's memory, and the checks on it.
 
-use crate::{Format, PlaneShape};
+use std::ops::Range;
+
+use crate::{Format, PlaneShape, run::CHUNK};
 
 /// One plane of a picture, where `B` is `&[u8]` or `&mut [u8]`. It needs no alignment.
 #[derive(Clone, Copy, Debug)]
@@ -142,6 +144,24 @@ impl<B> Band<B> {
     /// Where the row for row `y` of the picture starts.
     pub fn start(&self, y: usize) -> usize {
         (y >> (self.step - 1)) * self.stride
+    }
+}
+
+impl<B: AsRef<[u8]>> Band<B> {
+    /// The addresses of the chunk that starts at `x`, or of the next row's first if there is none.
+    pub fn ahead(&self, y: usize, x: usize, pixel_bytes: usize) -> Range<usize> {
+        let offset = if x * pixel_bytes < self.row_bytes {
+            x * pixel_bytes
+        } else {
+            self.stride
+        };
+        let rest = self
+            .bytes
+            .as_ref()
+            .get(self.start(y).saturating_add(offset)..)
+            .unwrap_or_default();
+        let start = rest.as_ptr().addr();
+        start..start + rest.len().min(self.row_bytes).min(CHUNK * pixel_bytes)
     }
 }
 

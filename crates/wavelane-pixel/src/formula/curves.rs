@@ -43,21 +43,28 @@ pub fn encode_srgb<R: Float>(x: R) -> R {
     R::select(is_bright, line(power(x, 5, 12), 1.055, -0.055), value)
 }
 
-/// Up to 1, the base's square times a polynomial in its root, within 4e-7 and exact at 1.
+/// Up to 1, a ratio of polynomials, within 4e-7 of the formula and exact at 1.
 #[inline(always)]
 pub fn decode_srgb<R: Float>(x: R) -> R {
-    let base = line(x, (1.0 / 1.055_f64) as f32, (0.055 / 1.055_f64) as f32);
-    let u = base.ieee_sqrt(Mode::IEEE) - x.splat(1.0);
-    // Two short chains of operations finish sooner than one long one.
-    let high = polynomial(u, [0.118_596_72, 0.183_382_54, 0.146_816_6, 0.030_821_525]);
-    let low = polynomial(u, [0.040_820_334, -0.079_262_09, 0.800_020_4, 1.0]);
-    let curved = base * base * (high * ((u * u) * (u * u)) + low);
+    let above = polynomial(
+        x,
+        [
+            0.116_700_26,
+            1.654_280_3,
+            1.807_867_4,
+            0.396_292_92,
+            0.025_890_3,
+            0.000_554_449_16,
+        ],
+    );
+    let curved = divide(above, polynomial(x, [1.0, 2.339_524_3, 0.662_061_33]));
     let straight = x * x.splat((1.0 / 12.92_f64) as f32);
     let value = R::select(x.splat(0.04045).less(x), curved, straight);
     let is_bright = x.splat(1.0).less(x);
     if !R::any(is_bright) {
         return value;
     }
+    let base = line(x, (1.0 / 1.055_f64) as f32, (0.055 / 1.055_f64) as f32);
     R::select(is_bright, power(base, 12, 5), value)
 }
 

@@ -7,9 +7,11 @@ mod curves;
 mod models;
 mod samples;
 mod tables;
+mod three;
 
 use wavelane_math::{Mode, Real};
 
+use self::three::Three;
 use crate::step::{ALPHA_LANE, ColorStep, LANES};
 
 /// A [`Real`] that the steps can run on.
@@ -18,6 +20,12 @@ pub trait Float: Real {
     #[inline(always)]
     fn any(_mask: Self::Mask) -> bool {
         true
+    }
+
+    /// Clamps to 0 to `top`. NaN gives 0, and so does -0.
+    #[inline(always)]
+    fn limit(self, top: f32) -> Self {
+        self.at_least(self.splat(0.0)).at_most(self.splat(top))
     }
 
     /// The entry of `table` that each lane names. The index is always inside it.
@@ -85,6 +93,21 @@ impl ColorStep {
                 }
             };
         }
+        macro_rules! together {
+            ($curve:path $(, $argument:expr)*) => {
+                map!(RGB, RGB, |v| $curve(Three(v) $(, $argument)*).0)
+            };
+        }
+        macro_rules! by_alpha {
+            ($function:path, $floor:expr) => {
+                map!([0, 1, 2, ALPHA_LANE], RGB, |[r, g, b, a]| $function(
+                    Three([r, g, b]),
+                    Three([a; 3]),
+                    $floor
+                )
+                .0)
+            };
+        }
         match *self {
             Self::Matrix(matrix) => map!(RGB, RGB, |v| models::mix(&matrix, v)),
             Self::Scale {
@@ -93,6 +116,8 @@ impl ColorStep {
                 offset,
             } => each!([lane], |v| line(v, scale, offset)),
             Self::Clamp(count) => each!(0..count, |v| unit(v)),
+            Self::Premultiply(3, false) => by_alpha!(models::premultiply, false),
+            Self::Unpremultiply(3, false) => by_alpha!(models::unpremultiply, false),
             Self::Premultiply(count, floor) => {
                 for lane in 0..count {
                     map!([lane, ALPHA_LANE], [lane], |[v, a]| [models::premultiply(
@@ -107,17 +132,19 @@ impl ColorStep {
                     ]);
                 }
             }
+            Self::EncodeSrgb(3) => together!(curves::encode_srgb),
+            Self::DecodeSrgb(3) => together!(curves::decode_srgb),
             Self::EncodeSrgb(count) => each!(0..count, |v| curves::encode_srgb(v)),
             Self::DecodeSrgb(count) => each!(0..count, |v| curves::decode_srgb(v)),
-            Self::Power(above, below) => each!(0..3, |v| curves::power(v, above, below)),
-            Self::DecodeRomm => each!(0..3, |v| curves::decode_romm(v)),
+            Self::Power(above, below) => together!(curves::power, above, below),
+            Self::DecodeRomm => together!(curves::decode_romm),
             Self::Luminance(weights) => map!(RGB, [0], |v| [models::weigh(weights, v)]),
             Self::Spread => map!([0], [1, 2], |[v]| [v, v]),
             Self::ToYcbcr(factors) => map!(RGB, RGB, |v| models::to_ycbcr(factors, v)),
             Self::FromYcbcr(factors) => map!(RGB, RGB, |v| models::from_ycbcr(factors, v)),
             Self::ToHsv => map!(RGB, RGB, |v| models::to_hsv(v)),
             Self::FromHsv => map!(RGB, RGB, |v| models::from_hsv(v)),
-            Self::LabRoot => each!(0..3, |v| curves::lab_root(v)),
+            Self::LabRoot => together!(curves::lab_root),
             Self::LabCube(count) => each!(0..count, |v| curves::lab_cube(v)),
             Self::Black => map!(INKS, RGB, |v| models::darken(v)),
             Self::Separate => map!(RGB, INKS, |v| models::separate(v)),
@@ -138,8 +165,8 @@ fn line<R: Real>(x: R, scale: f32, offset: f32) -> R {
 
 /// Clamps to 0 to 1. NaN gives 0.
 #[inline(always)]
-fn unit<R: Real>(x: R) -> R {
-    x.at_least(x.splat(0.0)).at_most(x.splat(1.0))
+fn unit<R: Float>(x: R) -> R {
+    x.limit(1.0)
 }
 
 #[inline(always)]

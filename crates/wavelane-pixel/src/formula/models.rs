@@ -2,7 +2,7 @@
 
 use wavelane_math::{Mode, Real, fmod};
 
-use super::{divide, share, unit};
+use super::{Float, divide, share, unit};
 
 #[inline(always)]
 pub fn weigh<R: Real>([a, b, c]: [f32; 3], [x, y, z]: [R; 3]) -> R {
@@ -42,19 +42,9 @@ pub fn unpremultiply<R: Real>(value: R, alpha: R, floor: bool) -> R {
     }
 }
 
-/// Each row of the matrix is a weighted sum, so that an infinity keeps its sign.
 #[inline(always)]
-pub fn to_ycbcr<R: Real>([kr, kb, to_cb, to_cr]: [f32; 4], v: [R; 3]) -> [R; 3] {
-    let kg = 1.0 - kr - kb;
-    let chroma = [
-        [-kr * to_cb, -kg * to_cb, 0.5],
-        [0.5, -kg * to_cr, -kb * to_cr],
-    ];
-    [
-        weigh([kr, kg, kb], v),
-        weigh(chroma[0], v),
-        weigh(chroma[1], v),
-    ]
+pub fn to_ycbcr<R: Real>([luma, cb, cr]: [[f32; 3]; 3], v: [R; 3]) -> [R; 3] {
+    [weigh(luma, v), weigh(cb, v), weigh(cr, v)]
 }
 
 #[inline(always)]
@@ -82,7 +72,7 @@ pub fn to_hsv<R: Real>([r, g, b]: [R; 3]) -> [R; 3] {
 }
 
 #[inline(always)]
-pub fn from_hsv<R: Real>([hue, saturation, value]: [R; 3]) -> [R; 3] {
+pub fn from_hsv<R: Float>([hue, saturation, value]: [R; 3]) -> [R; 3] {
     let (one, six) = (hue.splat(1.0), hue.splat(6.0));
     let sixths = fmod(hue, one, Mode::IEEE) * six;
     let sixths = R::select(sixths.less(hue.splat(0.0)), sixths + six, sixths);
@@ -97,13 +87,13 @@ pub fn from_hsv<R: Real>([hue, saturation, value]: [R; 3]) -> [R; 3] {
 }
 
 #[inline(always)]
-pub fn darken<R: Real>([r, g, b, black]: [R; 4]) -> [R; 3] {
+pub fn darken<R: Float>([r, g, b, black]: [R; 4]) -> [R; 3] {
     let light = black.splat(1.0) - unit(black);
     [unit(r) * light, unit(g) * light, unit(b) * light]
 }
 
 #[inline(always)]
-pub fn separate<R: Real>([r, g, b]: [R; 3]) -> [R; 4] {
+pub fn separate<R: Float>([r, g, b]: [R; 3]) -> [R; 4] {
     let (r, g, b) = (unit(r), unit(g), unit(b));
     let light = r.at_least(g).at_least(b);
     [

@@ -2,7 +2,7 @@
 
 use wavelane_math::{Bits, Lanes, Real};
 
-use super::line;
+use super::{Float, line};
 use crate::step::{FromSample, ToSample};
 
 /// The difference between the exponent biases of f32 and f16, in place.
@@ -44,6 +44,16 @@ impl FromSample {
 }
 
 impl ToSample {
+    /// 0 to 1 as a whole byte.
+    pub const BYTE: Self = Self::Integer {
+        bytes: 1,
+        span: 255.0,
+        zero: 0.0,
+        top: 255.0,
+        flip: 0,
+        shift: 0,
+    };
+
     /// The size of a sample.
     pub fn bytes(self) -> usize {
         match self {
@@ -54,7 +64,7 @@ impl ToSample {
 
     /// The sample for a value.
     #[inline(always)]
-    pub fn apply<R: Real>(self, x: R) -> R::Bits {
+    pub fn apply<R: Float>(self, x: R) -> R::Bits {
         // Adding this leaves the nearest integer, ties to even, in the fraction's bits.
         const ROUNDER: f32 = 8_388_608.0;
         match self {
@@ -66,9 +76,7 @@ impl ToSample {
                 shift,
                 ..
             } => {
-                let code = line(x, span, zero)
-                    .at_least(x.splat(0.0))
-                    .at_most(x.splat(top));
+                let code = line(x, span, zero).limit(top);
                 let bits = (code + x.splat(ROUNDER)).to_bits();
                 (bits ^ bits.splat(ROUNDER.to_bits() ^ flip)) << shift
             }

@@ -15,7 +15,7 @@ pub trait Blocks: Simd {
         u8x16::from_slice(self, v.as_slice())
     }
 
-    /// Each index picks a byte from its block; one of 128 gives zero.
+    /// Each index picks a byte from its block; those from 128 on give zero.
     #[inline(always)]
     fn shuffle(self, v: Self::u8s, indices: Self::u8s) -> Self::u8s {
         v.swizzle_dyn_precise(indices)
@@ -57,13 +57,6 @@ pub trait Blocks: Simd {
         (a & 255).cast_signed() * ((b << 8) >> 8) + (a >> 8).cast_signed() * (b >> 8)
     }
 
-    /// `a * b / 2^16`, rounded down.
-    #[inline(always)]
-    fn multiply_high(self, a: Self::u16s, b: Self::u16s) -> Self::u16s {
-        let (low, high) = a.widening_mul(b);
-        (low >> 16).narrow(high >> 16)
-    }
-
     /// `a * b / 2^15`, rounded to nearest.
     #[inline(always)]
     fn multiply_round(self, a: Self::i16s, b: Self::i16s) -> Self::i16s {
@@ -91,6 +84,13 @@ pub trait Blocks: Simd {
         )
     }
 
+    /// A zero that the compiler cannot see. A shuffle's result that has been ORed with it is not
+    /// merged with the next shuffle, into ones that cross blocks and are three times as slow.
+    #[inline(always)]
+    fn fence(self) -> Self::u8s {
+        Self::u8s::splat(self, std::hint::black_box(0))
+    }
+
     /// Writes the first blocks of all the vectors, and then their second blocks.
     #[inline(always)]
     fn write_by_blocks<const N: usize>(self, v: [Self::u8s; N], out: &mut [u8]) {
@@ -103,6 +103,15 @@ pub trait Blocks: Simd {
             );
             joined.store_slice(&mut out[index * len..][..len]);
         }
+    }
+}
+
+/// Asks for the cache line at any address, where stable Rust has a way to.
+#[inline(always)]
+pub fn prefetch<S: Simd>(_simd: S, _address: usize) {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    if let Some(sse) = _simd.level().as_sse4_2() {
+        x86::prefetch(sse, std::ptr::without_provenance(_address));
     }
 }
 
@@ -119,6 +128,13 @@ mod x86 {
 
     use fearless_simd::{Avx2, Sse4_2, kernel, prelude::*, u8x16};
 
+    kernel!(
+        #[inline(always)]
+        pub fn prefetch(_simd: Sse4_2, address: *const i8) {
+            _mm_prefetch::<_MM_HINT_T0>(address);
+        }
+    );
+
     /// Calls an intrinsic on two vectors.
     macro_rules! call {
         ($level:ident, $raw:ty, $simd:expr, $intrinsic:ident($a:expr, $b:expr)) => {{
@@ -134,12 +150,12 @@ mod x86 {
 
     /// Defines the methods that are one intrinsic each.
     macro_rules! methods {
-        ($level:ident, $raw:ty, $shuffle:ident, $words:ident, $bytes:ident, $dot:ident, $high:ident, $round:ident) => {
+        ($level:ident, $raw:ty, $shuffle:ident, $words:ident, $bytes:ident, $dot:ident, $round:ident) => {
             methods!($level, $raw, shuffle(u8s, u8s) -> u8s = $shuffle);
             methods!($level, $raw, pack_words(i32s, i32s) -> i16s = $words);
             methods!($level, $raw, pack_bytes(i16s, i16s) -> u8s = $bytes);
             methods!($level, $raw, dot_bytes(u8s, i8s) -> i16s = $dot);
-            methods!($level, $raw, multiply_high(u16s, u16s) -> u16s = $high);
+
             methods!($level, $raw, multiply_round(i16s, i16s) -> i16s = $round);
         };
         ($level:ident, $raw:ty, $name:ident($a:ident, $b:ident) -> $result:ident = $intrinsic:ident) => {
@@ -158,7 +174,6 @@ mod x86 {
             _mm_packs_epi32,
             _mm_packus_epi16,
             _mm_maddubs_epi16,
-            _mm_mulhi_epu16,
             _mm_mulhrs_epi16
         );
     }
@@ -171,7 +186,6 @@ mod x86 {
             _mm256_packs_epi32,
             _mm256_packus_epi16,
             _mm256_maddubs_epi16,
-            _mm256_mulhi_epu16,
             _mm256_mulhrs_epi16
         );
 

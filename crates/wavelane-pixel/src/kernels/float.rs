@@ -1,9 +1,12 @@
 //! Runs the formulas on vectors.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use wavelane_math::{F32s, Isa, U32s, dispatch};
 
+use super::blocks::prefetch;
 use crate::{
     formula::{Float, Pixels},
     run::{CHUNK, Line},
@@ -14,6 +17,17 @@ impl<S: Simd> Float for F32s<S> {
     #[inline(always)]
     fn any(mask: S::mask32s) -> bool {
         mask.any_true()
+    }
+
+    /// x86's own maximum gives its second operand for a NaN or an equal first.
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    #[inline(always)]
+    fn limit(self, top: f32) -> Self {
+        use wavelane_math::Lanes;
+        match self.0.token().level().is_fallback() {
+            true => self.at_least(self.splat(0.0)).at_most(self.splat(top)),
+            false => Self(self.0.max(0.0).min(top)),
+        }
     }
 
     #[inline(always)]
@@ -28,11 +42,30 @@ impl<S: Simd> Float for F32s<S> {
     }
 }
 
+/// The addresses that the next chunk will read and write. Asking for them a little at a time, while
+/// this one is computed, hides the wait for memory.
+#[derive(Clone, Default)]
+pub struct Ahead(pub [Range<usize>; 2]);
+
+impl Ahead {
+    #[inline(always)]
+    fn advance<S: Simd>(&mut self, simd: S) {
+        for range in &mut self.0 {
+            if range.start < range.end {
+                prefetch(simd, range.start);
+                prefetch(simd, range.start + 64);
+                range.start += 128;
+            }
+        }
+    }
+}
+
 /// The lanes of a chunk.
 struct Vectors<'a, S> {
     simd: S,
     lanes: &'a mut [Line; LANES],
     width: usize,
+    ahead: Ahead,
 }
 
 impl<S: Simd> Pixels for Vectors<'_, S> {
@@ -51,6 +84,7 @@ impl<S: Simd> Pixels for Vectors<'_, S> {
             for index in 0..I {
                 values[index] = F32s::load(self.simd, &self.lanes[inputs[index]].0[at * len..]);
             }
+            self.ahead.advance(self.simd);
             let results = function(values);
             for index in 0..O {
                 results[index].store(&mut self.lanes[outputs[index]].0[at * len..]);
@@ -60,15 +94,28 @@ impl<S: Simd> Pixels for Vectors<'_, S> {
 }
 
 /// Runs a step on the first `width` pixels of the lanes, with which `lines` starts.
-pub fn color(isa: Isa, step: &ColorStep, lines: &mut [Line], width: usize) {
+pub fn color(isa: Isa, step: &ColorStep, lines: &mut [Line], width: usize, ahead: &mut Ahead) {
     let lanes = lines.first_chunk_mut().expect("every plan has the lanes");
-    dispatch!(isa, simd => apply(simd, step, lanes, width));
+    dispatch!(isa, simd => apply(simd, step, lanes, width, ahead));
 }
 
 #[inline(never)]
 #[simd]
-fn apply<S: Simd>(simd: S, step: &ColorStep, lanes: &mut [Line; LANES], width: usize) {
-    step.apply(&mut Vectors { simd, lanes, width });
+fn apply<S: Simd>(
+    simd: S,
+    step: &ColorStep,
+    lanes: &mut [Line; LANES],
+    width: usize,
+    ahead: &mut Ahead,
+) {
+    let mut vectors = Vectors {
+        simd,
+        lanes,
+        width,
+        ahead: ahead.clone(),
+    };
+    step.apply(&mut vectors);
+    *ahead = vectors.ahead;
 }
 
 /// Turns `count` samples into floats.
@@ -166,4 +213,39 @@ fn store_sized<S: Simd, const BYTES: usize>(
         };
         packed.store_slice(out);
     }
+}
+
+/// Turns four rows of floats that stand for 0 to 1 into all the four-byte pixels of `out`.
+pub fn store_pixels(isa: Isa, rows: [&Line; 4], out: &mut [u8]) {
+    #[inline(never)]
+    #[simd]
+    fn run<S: Simd>(simd: S, rows: [&Line; 4], out: &mut [u8]) {
+        let len = S::u8s::LEN;
+        let (whole, mut groups) = (out.len() / len, out.chunks_exact_mut(len));
+        for (at, out) in (0..CHUNK / S::f32s::LEN).zip(&mut groups) {
+            pixels(simd, rows, at).store_slice(out);
+        }
+        let rest = groups.into_remainder();
+        if !rest.is_empty() {
+            rest.copy_from_slice(&pixels(simd, rows, whole).as_slice()[..rest.len()]);
+        }
+    }
+
+    #[inline(always)]
+    fn pixels<S: Simd>(simd: S, rows: [&Line; 4], at: usize) -> S::u8s {
+        let mut pixels = S::u32s::splat(simd, 0);
+        for (byte, row) in (0..).zip(rows) {
+            let code = ToSample::BYTE
+                .apply(F32s::load(simd, &row.0[at * S::f32s::LEN..]))
+                .0;
+            pixels |= code
+                << (8 * if cfg!(target_endian = "big") {
+                    3 - byte
+                } else {
+                    byte
+                });
+        }
+        pixels.to_bytes()
+    }
+    dispatch!(isa, simd => run(simd, rows, out));
 }

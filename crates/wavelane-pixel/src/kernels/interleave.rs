@@ -70,24 +70,40 @@ fn merge<S: Blocks, const N: usize, const BYTES: usize>(
     for row in &mut rows {
         *row = &row[..total];
     }
-    let mut v = [S::u8s::splat(simd, 0); N];
+    let (mut v, fence) = ([S::u8s::splat(simd, 0); N], simd.fence());
     if total < len {
+        let (mut staged, mut group) = ([0; 32], [[0; 32]; N]);
         for channel in 0..N {
-            v[channel].as_mut_slice()[..total].copy_from_slice(rows[channel]);
+            staged[..total].copy_from_slice(rows[channel]);
+            v[channel] = simd.read(&staged, 0);
         }
-        let mut group = [[0; 32]; N];
-        merge_group::<S, N, BYTES>(simd, v, group.as_flattened_mut());
+        merge_group::<S, N, BYTES>(simd, v, fence, group.as_flattened_mut());
         return out.copy_from_slice(&group.as_flattened()[..out.len()]);
     }
-    let mut v = [S::u8s::splat(simd, 0); N];
-    // The last group overlaps the one before it.
-    for index in 0..total.div_ceil(len) {
-        let at = (index * len).min(total - len);
-        for channel in 0..N {
-            v[channel] = simd.read(rows[channel], at);
-        }
-        merge_group::<S, N, BYTES>(simd, v, &mut out[N * at..][..N * len]);
+    for_groups(
+        total,
+        len,
+        #[inline(always)]
+        |at| {
+            for channel in 0..N {
+                v[channel] = simd.read(rows[channel], at);
+            }
+            let out = &mut out[N * at..][..N * len];
+
+            merge_group::<S, N, BYTES>(simd, v, fence, out);
+        },
+    );
+}
+
+/// Calls `group` for the start of each `len` of `total`, which is no less. The last may overlap.
+#[inline(always)]
+fn for_groups(total: usize, len: usize, mut group: impl FnMut(usize)) {
+    let (mut at, last) = (0, total - len);
+    while at < last {
+        group(at);
+        at += len;
     }
+    group(last);
 }
 
 /// Interleaves one vector of each channel.
@@ -95,6 +111,7 @@ fn merge<S: Blocks, const N: usize, const BYTES: usize>(
 pub(super) fn merge_group<S: Blocks, const N: usize, const BYTES: usize>(
     simd: S,
     v: [S::u8s; N],
+    fence: S::u8s,
     out: &mut [u8],
 ) {
     match N {
@@ -104,7 +121,7 @@ pub(super) fn merge_group<S: Blocks, const N: usize, const BYTES: usize>(
             let (first, second) = (simd.zip(BYTES, v[0], v[1]), simd.zip(BYTES, v[2], v[3]));
             let [a, b] = simd.zip(2 * BYTES, first[0], second[0]);
             let [c, d] = simd.zip(2 * BYTES, first[1], second[1]);
-            simd.write_by_blocks([a, b, c, d], out);
+            simd.write_by_blocks([a | fence, b | fence, c | fence, d | fence], out);
         }
     }
 }
@@ -188,13 +205,19 @@ fn split<S: Blocks, const N: usize, const BYTES: usize>(
         }
         return;
     }
-    for index in 0..total.div_ceil(len) {
-        let at = (index * len).min(total - len);
-        let v = split_group::<S, N, BYTES>(simd, &pixels[N * at..][..N * len]);
-        for channel in 0..N {
-            v[channel].store_slice(&mut rows[channel][at..at + len]);
-        }
-    }
+    for_groups(
+        total,
+        len,
+        #[inline(always)]
+        |at| {
+            let pixels = &pixels[N * at..][..N * len];
+
+            let v = split_group::<S, N, BYTES>(simd, pixels);
+            for channel in 0..N {
+                v[channel].store_slice(&mut rows[channel][at..at + len]);
+            }
+        },
+    );
 }
 
 #[inline(always)]
@@ -244,28 +267,40 @@ const fn by_channel(channels: usize, bytes: usize) -> [u8; 16] {
 pub fn pack_422(isa: Isa, luma_first: bool, [luma, u, v]: [&[u8]; 3], out: &mut [u8]) {
     #[inline(never)]
     #[simd]
-    fn run<S: Blocks>(simd: S, luma_first: bool, [luma, u, v]: [&[u8]; 3], out: &mut [u8]) {
+    fn run<S: Blocks, const LUMA_FIRST: bool>(simd: S, [luma, u, v]: [&[u8]; 3], out: &mut [u8]) {
         let (len, pairs) = (S::u8s::LEN, luma.len() / 2);
         let whole = if pairs < len { 0 } else { pairs };
-        for index in 0..whole.div_ceil(len) {
-            let at = (index * len).min(pairs - len);
-            let (luma, out) = (&luma[2 * at..][..2 * len], &mut out[4 * at..][..4 * len]);
-            let chroma = simd.zip(1, simd.read(u, at), simd.read(v, at));
-            let luma = [simd.read_apart(luma, 0, 32), simd.read_apart(luma, 16, 32)];
-            let (first, second) = if luma_first {
-                (luma, chroma)
-            } else {
-                (chroma, luma)
-            };
-            let ([a, b], [c, d]) = (
-                simd.zip(1, first[0], second[0]),
-                simd.zip(1, first[1], second[1]),
+        if whole > 0 {
+            let (luma, u, v, out) = (
+                &luma[..2 * pairs],
+                &u[..pairs],
+                &v[..pairs],
+                &mut out[..4 * pairs],
             );
-            simd.write_by_blocks([a, b, c, d], out);
+            for_groups(
+                pairs,
+                len,
+                #[inline(always)]
+                |at| {
+                    let (luma, out) = (&luma[2 * at..][..2 * len], &mut out[4 * at..][..4 * len]);
+                    let chroma = simd.zip(1, simd.read(u, at), simd.read(v, at));
+                    let luma = [simd.read_apart(luma, 0, 32), simd.read_apart(luma, 16, 32)];
+                    let (first, second) = if LUMA_FIRST {
+                        (luma, chroma)
+                    } else {
+                        (chroma, luma)
+                    };
+                    let ([a, b], [c, d]) = (
+                        simd.zip(1, first[0], second[0]),
+                        simd.zip(1, first[1], second[1]),
+                    );
+                    simd.write_by_blocks([a, b, c, d], out);
+                },
+            );
         }
         for at in whole..luma.len().div_ceil(2) {
             let (y0, y1) = (luma[2 * at], luma[(2 * at + 1).min(luma.len() - 1)]);
-            let pair = if luma_first {
+            let pair = if LUMA_FIRST {
                 [y0, u[at], y1, v[at]]
             } else {
                 [u[at], y0, v[at], y1]
@@ -273,7 +308,10 @@ pub fn pack_422(isa: Isa, luma_first: bool, [luma, u, v]: [&[u8]; 3], out: &mut 
             out[4 * at..][..4].copy_from_slice(&pair);
         }
     }
-    with_blocks!(isa, simd => run(simd, luma_first, [luma, u, v], out));
+    match luma_first {
+        true => with_blocks!(isa, simd => run::<_, true>(simd, [luma, u, v], out)),
+        false => with_blocks!(isa, simd => run::<_, false>(simd, [luma, u, v], out)),
+    }
 }
 
 /// The inverse of [`pack_422`]. The length of `luma` is the width.
@@ -281,7 +319,7 @@ pub fn unpack_422(isa: Isa, luma_first: bool, pixels: &[u8], rows: [&mut [u8]; 3
     #[inline(never)]
     #[simd]
     fn run<S: Blocks>(simd: S, luma_first: bool, pixels: &[u8], [luma, u, v]: [&mut [u8]; 3]) {
-        let (len, pairs) = (S::u8s::LEN, luma.len() / 2);
+        let (len, pairs, fence) = (S::u8s::LEN, luma.len() / 2, simd.fence());
         let whole = if pairs < len { 0 } else { pairs };
         for index in 0..whole.div_ceil(len) {
             let at = (index * len).min(pairs - len);
@@ -291,7 +329,7 @@ pub fn unpack_422(isa: Isa, luma_first: bool, pixels: &[u8], rows: [&mut [u8]; 3
             } else {
                 [b, a, d, c]
             };
-            merge_group::<S, 2, 1>(simd, [y0, y1], &mut luma[2 * at..][..2 * len]);
+            merge_group::<S, 2, 1>(simd, [y0, y1], fence, &mut luma[2 * at..][..2 * len]);
             cb.store_slice(&mut u[at..at + len]);
             cr.store_slice(&mut v[at..at + len]);
         }

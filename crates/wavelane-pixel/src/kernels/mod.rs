@@ -6,10 +6,12 @@ mod integer;
 mod interleave;
 mod resample;
 mod swizzle;
+mod table;
 pub mod yuv;
 
-pub use float::{color, load, store};
+pub use float::{Ahead, color, load, store, store_pixels};
 pub use integer::{extend, look_up};
 pub use interleave::{deinterleave, interleave, pack_422, unpack_422};
 pub use resample::{average, enlarge, shrink};
 pub use swizzle::Swizzle;
+pub use table::Floats;

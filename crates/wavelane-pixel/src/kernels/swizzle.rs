@@ -51,7 +51,7 @@ impl Swizzle {
 
 #[inline(never)]
 #[simd]
-fn run<S: Blocks>(simd: S, swizzle: &Swizzle, mut pixels: &[u8], mut out: &mut [u8]) {
+fn run<S: Blocks>(simd: S, swizzle: &Swizzle, pixels: &[u8], out: &mut [u8]) {
     let (
         len,
         &Swizzle {
@@ -61,27 +61,18 @@ fn run<S: Blocks>(simd: S, swizzle: &Swizzle, mut pixels: &[u8], mut out: &mut [
             to,
         },
     ) = (S::u8s::LEN, swizzle);
-    let (order, constants, blocks) = (simd.repeat(order), simd.repeat(constants), len / 16);
-    if (from, to) == (16, 16) {
-        let whole = pixels.len() / len * len;
-        for (pixels, out) in pixels.chunks_exact(len).zip(out.chunks_exact_mut(len)) {
-            (simd.shuffle(simd.read(pixels, 0), order) | constants).store_slice(out);
-        }
-        (pixels, out) = (&pixels[whole..], &mut out[whole..]);
-    }
-    // Each block's spare bytes are overwritten by the next.
-    let (from, to) = (from.min(16), to.min(16));
-    while pixels.len() >= 4 * len && out.len() >= 4 * len {
-        for index in 0..4 {
-            let v = simd.read_apart(&pixels[..4 * len], index * blocks * from, from);
-            let v = simd.shuffle(v, order) | constants;
-            for block in 0..blocks {
-                simd.block(v, block)
-                    .store_slice(&mut out[..4 * len][(index * blocks + block) * to..][..16]);
-            }
-        }
-        (pixels, out) = (&pixels[4 * blocks * from..], &mut out[4 * blocks * to..]);
-    }
+    let shuffle @ [order, constants] = [simd.repeat(order), simd.repeat(constants)];
+    // The common sizes get loops with constant offsets.
+    let groups = match (from, to) {
+        (16, 16) => in_groups(simd, shuffle, (16, 16), pixels, out),
+        (12, 16) => in_groups(simd, shuffle, (12, 16), pixels, out),
+        (16, 12) => in_groups(simd, shuffle, (16, 12), pixels, out),
+        _ => in_groups(simd, shuffle, (from.min(16), to.min(16)), pixels, out),
+    };
+    let (pixels, out) = (
+        &pixels[groups * len / 4 * from..],
+        &mut out[groups * len / 4 * to..],
+    );
     for (index, at) in (0..pixels.len()).step_by(from).enumerate() {
         let (mut staged, out) = ([0; 16], &mut out[index * to..]);
         match pixels[at..].first_chunk() {
@@ -95,4 +86,40 @@ fn run<S: Blocks>(simd: S, swizzle: &Swizzle, mut pixels: &[u8], mut out: &mut [
             None => out.copy_from_slice(&block.as_slice()[..out.len()]),
         }
     }
+}
+
+/// Does as many groups of four vectors as surely fit, and returns their number.
+#[inline(always)]
+fn in_groups<S: Blocks>(
+    simd: S,
+    [order, constants]: [S::u8s; 2],
+    (from, to): (usize, usize),
+    mut pixels: &[u8],
+    mut out: &mut [u8],
+) -> usize {
+    let (len, blocks, mut groups) = (S::u8s::LEN, S::u8s::LEN / 16, 0);
+    while pixels.len() >= 4 * len && out.len() >= 4 * len {
+        for index in 0..4 {
+            let v = simd.shuffle(
+                simd.read_apart(&pixels[..4 * len], index * blocks * from, from),
+                order,
+            ) | constants;
+            let out = &mut out[..4 * len][index * blocks * to..];
+            if to == 16 {
+                v.store_slice(&mut out[..len]);
+                continue;
+            }
+            // Each block's spare bytes are overwritten by the next.
+            for block in 0..blocks {
+                simd.block(v, block)
+                    .store_slice(&mut out[block * to..][..16]);
+            }
+        }
+        (pixels, out, groups) = (
+            &pixels[4 * blocks * from..],
+            &mut out[4 * blocks * to..],
+            groups + 1,
+        );
+    }
+    groups
 }

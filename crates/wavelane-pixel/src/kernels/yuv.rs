@@ -32,12 +32,31 @@ fn is_cr_first(yuv: Format) -> bool {
     yuv.shapes()[1].channels[0] == 2
 }
 
+/// Calls the form of a kernel that is for a plan's number of channels and siting, and for one plane
+/// of chroma or two.
+macro_rules! call {
+    ($kernel:ident, $isa:expr, $plan:expr, $chroma:expr, $arguments:tt) => {
+        call!(@ $kernel, $isa, ($plan.channels, $plan.is_left, $chroma.1.is_none()), $arguments,
+            (3, false, false) (3, false, true) (3, true, false) (3, true, true)
+            (4, false, false) (4, false, true) (4, true, false) (4, true, true))
+    };
+    (@ $kernel:ident, $isa:expr, $form:expr, $arguments:tt, $(($n:tt, $left:tt, $joint:tt))*) => {
+        match $form {
+            $(($n, $left, $joint) => with_blocks!($isa, simd => call!(@@ $kernel::<_, $n, $left, $joint>, simd, $arguments)),)*
+            _ => unreachable!("RGB has three or four channels"),
+        }
+    };
+    (@@ $kernel:expr, $simd:ident, ($($argument:expr),*)) => {
+        $kernel($simd, $($argument),*)
+    };
+}
+
 /// RGB to 4:2:0.
 #[derive(Clone, Debug)]
 pub struct ToYuv {
     channels: usize,
-    /// The places of R, G, B and G again in a pixel.
-    places: [u8; 4],
+    /// The shuffle that makes the four pixels at the start of a block R G B G.
+    order: [u8; 16],
     /// Luma is `k0 (a R + b G) + k1 (c B + d G)`: bytes a to d, then words k, over 2^20.
     luma_bytes: [i8; 4],
     luma_words: [i16; 2],
@@ -70,7 +89,7 @@ impl ToYuv {
         }
         Self {
             channels: order.len(),
-            places: [0, 1, 2, 1].map(place),
+            order: array::from_fn(|at| (at / 4 * order.len()) as u8 + place([0, 1, 2, 1][at % 4])),
             luma_bytes,
             luma_words,
             black: black as i32,
@@ -81,10 +100,7 @@ impl ToYuv {
 
     /// Every row has its exact length.
     pub fn run(&self, isa: Isa, rgb: [&[u8]; 2], luma: [&mut [u8]; 2], chroma: Chroma<&mut [u8]>) {
-        match self.channels {
-            3 => with_blocks!(isa, simd => to_yuv::<_, 3>(simd, self, rgb, luma, chroma)),
-            _ => with_blocks!(isa, simd => to_yuv::<_, 4>(simd, self, rgb, luma, chroma)),
-        }
+        call!(to_yuv, isa, self, chroma, (self, rgb, luma, chroma));
     }
 }
 
@@ -96,30 +112,43 @@ fn quads<S: Simd, T: bytemuck::Pod>(simd: S, bytes: T) -> S::u8s {
 
 #[inline(never)]
 #[simd]
-fn to_yuv<S: Blocks, const N: usize>(
+fn to_yuv<S: Blocks, const N: usize, const LEFT: bool, const JOINT: bool>(
     simd: S,
     plan: &ToYuv,
     rgb: [&[u8]; 2],
     [top, bottom]: [&mut [u8]; 2],
-    (first, mut second): Chroma<&mut [u8]>,
+    (first, second): Chroma<&mut [u8]>,
 ) {
-    let (len, width, plan) = (S::u8s::LEN, top.len(), plan.clone());
-    let (order, mut before) = (quad_order::<S, N>(simd, &plan), S::i16s::splat(simd, 0));
+    let (len, width, order) = (S::u8s::LEN, top.len(), simd.repeat(plan.order));
+    let factors = ToVectors::<S> {
+        order: [order, order + (16 - 4 * N) as u8],
+        bytes: quads(simd, plan.luma_bytes).bitcast(),
+        words: quads(simd, plan.luma_words).bitcast(),
+        rounding: S::i32s::splat(simd, (plan.black << 20) + (1 << 19)),
+        chroma: [
+            quads(simd, plan.chroma[0]).bitcast(),
+            quads(simd, plan.chroma[1]).bitcast(),
+        ],
+    };
+    // The first pixel stands in for the one before it.
+    let mut before = S::i16s::splat(simd, 0);
     for row in rgb {
-        let pixel = quads(
-            simd,
-            [0, 1, 2, 3].map(|index| row[usize::from(plan.places[index])]),
-        );
-        before += differences(simd, pixel);
+        let pixel = quads(simd, [row[0], row[1], row[2], row[N - 1]]);
+        before += differences(simd, simd.shuffle(pixel, order));
     }
-    let mut before = before.to_bytes();
+    let mut before = simd.shuffle(before.to_bytes(), quads(simd, [0u8, 1, 2, 3]));
     let whole = width / len * len;
-    for x in (0..whole).step_by(len) {
-        let rows = [&rgb[0][N * x..][..N * len], &rgb[1][N * x..][..N * len]];
-        let [a, b, chroma] = group_to_yuv::<S, N>(simd, &plan, order, rows, &mut before);
-        a.store_slice(&mut top[x..x + len]);
-        b.store_slice(&mut bottom[x..x + len]);
-        write_chroma(simd, chroma, first, &mut second, x, len / 2);
+    let rows = rgb[0]
+        .chunks_exact(N * len)
+        .zip(rgb[1].chunks_exact(N * len));
+    let outs = top.chunks_exact_mut(len).zip(bottom.chunks_exact_mut(len));
+    let second = second.unwrap_or_default();
+    let firsts = first.chunks_exact_mut(if JOINT { len } else { len / 2 });
+    for (index, ((rows, outs), first)) in rows.zip(outs).zip(firsts).enumerate() {
+        let [a, b, chroma] = group_to_yuv::<S, N, LEFT>(simd, &factors, rows.into(), &mut before);
+        a.store_slice(outs.0);
+        b.store_slice(outs.1);
+        write_chroma::<S, JOINT>(simd, chroma, first, second, index * len / 2);
     }
     if whole < width {
         // The last pixel stands in for those beyond the edge.
@@ -130,18 +159,28 @@ fn to_yuv<S: Blocks, const N: usize>(
             staged[rest] = pixels[rest - 1];
         }
         let rows = [rows[0].as_flattened(), rows[1].as_flattened()];
-        let [a, b, chroma] = group_to_yuv::<S, N>(simd, &plan, order, rows, &mut before);
+        let [a, b, chroma] = group_to_yuv::<S, N, LEFT>(simd, &factors, rows, &mut before);
         top[whole..].copy_from_slice(&a.as_slice()[..rest]);
         bottom[whole..].copy_from_slice(&b.as_slice()[..rest]);
-        write_chroma(simd, chroma, first, &mut second, whole, rest.div_ceil(2));
+        write_chroma::<S, JOINT>(
+            simd,
+            chroma,
+            &mut first[if JOINT { whole } else { whole / 2 }..],
+            second,
+            whole / 2,
+        );
     }
 }
 
-/// The shuffles that make four pixels R G B G, from the start of a block and from its end.
-#[inline(always)]
-fn quad_order<S: Blocks, const N: usize>(simd: S, plan: &ToYuv) -> [S::u8s; 2] {
-    let order = simd.repeat(array::from_fn(|at| (at / 4 * N) as u8)) + quads(simd, plan.places);
-    [order, order + (16 - 4 * N) as u8]
+/// The factors of [`ToYuv`] in every lane.
+#[derive(Clone, Copy)]
+struct ToVectors<S: Simd> {
+    /// For four pixels at the start of a block, and at its end.
+    order: [S::u8s; 2],
+    bytes: S::i8s,
+    words: S::i16s,
+    rounding: S::i32s,
+    chroma: [S::i16s; 2],
 }
 
 /// R - G and B - G.
@@ -153,15 +192,19 @@ fn differences<S: Blocks>(simd: S, pixels: S::u8s) -> S::i16s {
 /// Both rows of luma, and blocks of eight samples of each chroma channel. `before` ends with the
 /// differences of the column to the left.
 #[inline(always)]
-fn group_to_yuv<S: Blocks, const N: usize>(
+fn group_to_yuv<S: Blocks, const N: usize, const LEFT: bool>(
     simd: S,
-    plan: &ToYuv,
-    order: [S::u8s; 2],
+    factors: &ToVectors<S>,
     rows: [&[u8]; 2],
     before: &mut S::u8s,
 ) -> [S::u8s; 3] {
-    let (bytes, words) = (quads(simd, plan.luma_bytes), quads(simd, plan.luma_words));
-    let rounding = (plan.black << 20) + (1 << 19);
+    let ToVectors {
+        order,
+        bytes,
+        words,
+        rounding,
+        ..
+    } = *factors;
     let (mut luma, mut sums) = (
         [[S::i32s::splat(simd, 0); 4]; 2],
         [S::i16s::splat(simd, 0); 4],
@@ -170,39 +213,29 @@ fn group_to_yuv<S: Blocks, const N: usize>(
         for row in 0..2 {
             let block = simd.read_apart(rows[row], (4 * N * quad).min(16 * N - 16), 16 * N);
             let pixels = simd.shuffle(block, order[quad / 3]);
-            let parts = simd.dot_bytes(pixels, bytes.bitcast());
-            luma[row][quad] =
-                (parts.pairwise_dot_product(S::i16s::from_bytes(words)) + rounding) >> 20;
+            let parts = simd.dot_bytes(pixels, bytes);
+            luma[row][quad] = (parts.pairwise_dot_product(words) + rounding) >> 20;
             sums[quad] += differences(simd, pixels);
         }
     }
     let [even0, odd0] = columns(simd, sums[0], sums[1]);
     let [even1, odd1] = columns(simd, sums[2], sums[3]);
-    let mut others = [odd0, odd1];
-    if plan.is_left {
+    // Four times the mean, or eight times with the column to the left.
+    let (mut sums, shift) = ([even0 + odd0, even1 + odd1], 17 + u32::from(LEFT));
+    if LEFT {
         let (last, odd) = (S::u8s::LEN / 16 - 1, odd1.to_bytes());
         let earlier = S::i16s::from_bytes(simd.join(simd.block(*before, last), simd.block(odd, 0)));
-        others = [
-            earlier.slide_within_blocks::<6>(odd0),
-            odd0.slide_within_blocks::<6>(odd1),
-        ];
+        sums[0] += even0 + earlier.slide_within_blocks::<6>(odd0);
+        sums[1] += even1 + odd0.slide_within_blocks::<6>(odd1);
         *before = odd;
     }
-    // Eight times the mean.
-    let sums = [
-        even0 + even0 + odd0 + others[0],
-        even1 + even1 + odd1 + others[1],
-    ];
     let mut chroma = sums;
-    for (chroma, factors) in chroma.iter_mut().zip(plan.chroma) {
-        let (factors, rounding) = (
-            S::i16s::from_bytes(quads(simd, factors)),
-            (128 << 18) + (1 << 17),
-        );
-        let low = (sums[0].pairwise_dot_product(factors) + rounding) >> 18;
+    for (chroma, factors) in chroma.iter_mut().zip(factors.chroma) {
+        let rounding = 257 << (shift - 1);
+        let low = (sums[0].pairwise_dot_product(factors) + rounding) >> shift;
         *chroma = simd.pack_words(
             low,
-            (sums[1].pairwise_dot_product(factors) + rounding) >> 18,
+            (sums[1].pairwise_dot_product(factors) + rounding) >> shift,
         );
     }
     let mut out = [simd.pack_bytes(chroma[0], chroma[1]); 3];
@@ -220,24 +253,24 @@ fn columns<S: Blocks>(simd: S, a: S::i16s, b: S::i16s) -> [S::i16s; 2] {
     [even.bitcast(), odd.bitcast()]
 }
 
+/// Fills `first`, and unless that has both channels as much of `second`, from `at` on.
 #[inline(always)]
-fn write_chroma<S: Blocks>(
+fn write_chroma<S: Blocks, const JOINT: bool>(
     simd: S,
     v: S::u8s,
     first: &mut [u8],
-    second: &mut Option<&mut [u8]>,
-    x: usize,
-    count: usize,
+    second: &mut [u8],
+    at: usize,
 ) {
-    if let Some(second) = second {
-        let halves = v.bitcast::<S::u64s>();
-        let (a, b) = halves.deinterleave(halves);
-        first[x / 2..][..count].copy_from_slice(&a.to_bytes().as_slice()[..count]);
-        second[x / 2..][..count].copy_from_slice(&b.to_bytes().as_slice()[..count]);
-    } else {
-        let pairs = simd.shuffle(v, simd.repeat(HALVES_ZIPPED));
-        first[x..][..2 * count].copy_from_slice(&pairs.as_slice()[..2 * count]);
+    let count = first.len();
+    if JOINT {
+        return first
+            .copy_from_slice(&simd.shuffle(v, simd.repeat(HALVES_ZIPPED)).as_slice()[..count]);
     }
+    let halves = v.bitcast::<S::u64s>();
+    let (a, b) = halves.deinterleave(halves);
+    first.copy_from_slice(&a.to_bytes().as_slice()[..count]);
+    second[at..][..count].copy_from_slice(&b.to_bytes().as_slice()[..count]);
 }
 
 const HALVES_ZIPPED: [u8; 16] = [0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15];
@@ -249,8 +282,8 @@ pub struct FromYuv {
     alpha_first: bool,
     /// Whether the first colour in memory depends on the second chroma channel.
     crossed: bool,
-    /// The factor of luma over 2^14, and what to add.
-    luma: (u16, i16),
+    /// The factor of luma over 2^13, and the value of its middle code, with a half for rounding.
+    luma: [i16; 2],
     /// Over 2^13: the first colour's chroma in it and in green, and the last's in green and in it.
     chroma: [i16; 4],
     is_left: bool,
@@ -271,10 +304,7 @@ impl FromYuv {
             channels: order.len(),
             alpha_first,
             crossed: is_red_first != is_cr_first(yuv),
-            luma: (
-                (16384.0 / luma).round() as u16,
-                (32.0 - 64.0 * black / luma).round() as i16,
-            ),
+            luma: [8192.0 / luma, 64.0 * (128.0 - black) / luma + 32.0].map(|it| it.round() as i16),
             chroma: factors.map(|factor| (factor / chroma * 8192.0).round() as i16),
             is_left: video.siting == Siting::Left,
         }
@@ -282,16 +312,13 @@ impl FromYuv {
 
     /// Every row has its exact length.
     pub fn run(&self, isa: Isa, luma: [&[u8]; 2], chroma: Chroma<&[u8]>, rgb: [&mut [u8]; 2]) {
-        match self.channels {
-            3 => with_blocks!(isa, simd => from_yuv::<_, 3>(simd, self, luma, chroma, rgb)),
-            _ => with_blocks!(isa, simd => from_yuv::<_, 4>(simd, self, luma, chroma, rgb)),
-        }
+        call!(from_yuv, isa, self, chroma, (self, luma, chroma, rgb));
     }
 }
 
 #[inline(never)]
 #[simd]
-fn from_yuv<S: Blocks, const N: usize>(
+fn from_yuv<S: Blocks, const N: usize, const LEFT: bool, const JOINT: bool>(
     simd: S,
     plan: &FromYuv,
     luma: [&[u8]; 2],
@@ -299,20 +326,47 @@ fn from_yuv<S: Blocks, const N: usize>(
     [top, bottom]: [&mut [u8]; 2],
 ) {
     let (len, width, plan) = (S::u8s::LEN, luma[0].len(), plan.clone());
+    let mut factors = FromVectors::<S> {
+        luma: [S::i16s::splat(simd, 0); 2],
+        chroma: [S::i16s::splat(simd, 0); 4],
+        fence: simd.fence(),
+        alpha_first: plan.alpha_first,
+    };
+    // The shuffles that take the first colour's chroma from pairs, and the last's, to high bytes.
+    let pick = simd.repeat([
+        128, 0, 128, 2, 128, 4, 128, 6, 128, 8, 128, 10, 128, 12, 128, 14,
+    ]);
+    let picks = [
+        pick + u8::from(plan.crossed),
+        pick + u8::from(!plan.crossed),
+    ];
+    let (first, second) = (chroma.0, chroma.1.unwrap_or_default());
+    let planes = if !JOINT && plan.crossed {
+        [second, first]
+    } else {
+        [first, second]
+    };
+    for (vector, factor) in factors.luma.iter_mut().zip(plan.luma) {
+        *vector = S::i16s::splat(simd, factor);
+    }
+    for (vector, factor) in factors.chroma.iter_mut().zip(plan.chroma) {
+        *vector = S::i16s::splat(simd, factor);
+    }
     let whole = width / len * len;
-    for x in (0..whole).step_by(len) {
-        let here = read_chroma(simd, plan.crossed, chroma, x / 2);
-        let next = match (plan.is_left, x + len < width) {
+    let outs = top
+        .chunks_exact_mut(N * len)
+        .zip(bottom.chunks_exact_mut(N * len));
+    let rows = luma[0].chunks_exact(len).zip(luma[1].chunks_exact(len));
+    for (index, (rows, outs)) in rows.zip(outs).enumerate() {
+        let x = index * len;
+        let here = read_chroma::<S, JOINT>(simd, picks, planes, x / 2);
+        let next = match (LEFT, x + len < width) {
             (false, _) => here,
-            (true, true) => read_chroma(simd, plan.crossed, chroma, x / 2 + 1),
+            (true, true) => read_chroma::<S, JOINT>(simd, picks, planes, x / 2 + 1),
             (true, false) => [shift_in_last::<S>(here[0]), shift_in_last::<S>(here[1])],
         };
-        let out = [
-            &mut top[N * x..][..N * len],
-            &mut bottom[N * x..][..N * len],
-        ];
-        let luma = [simd.read(luma[0], x), simd.read(luma[1], x)];
-        group_from_yuv::<S, N>(simd, &plan, luma, here, next, out);
+        let (luma, out) = ([simd.read(rows.0, 0), simd.read(rows.1, 0)], outs.into());
+        group_from_yuv::<S, N, LEFT>(simd, &factors, luma, here, next, out);
     }
     if whole < width {
         let (rest, mut staged, mut rows) = (width - whole, [[0; MOST + 2]; 3], [[[0; N]; MOST]; 2]);
@@ -326,18 +380,13 @@ fn from_yuv<S: Blocks, const N: usize>(
                 (both, None) => [both[2 * at], both[2 * at + 1]],
             };
         }
-        let here = read_chroma(simd, plan.crossed, (&staged[2], None), 0);
-        let next = read_chroma(
-            simd,
-            plan.crossed,
-            (&staged[2], None),
-            usize::from(plan.is_left),
-        );
+        let here = read_chroma::<S, true>(simd, picks, [&staged[2], &[]], 0);
+        let next = read_chroma::<S, true>(simd, picks, [&staged[2], &[]], usize::from(LEFT));
         let luma = [simd.read(&staged[0], 0), simd.read(&staged[1], 0)];
         let [a, b] = &mut rows;
-        group_from_yuv::<S, N>(
+        group_from_yuv::<S, N, LEFT>(
             simd,
-            &plan,
+            &factors,
             luma,
             here,
             next,
@@ -348,32 +397,34 @@ fn from_yuv<S: Blocks, const N: usize>(
     }
 }
 
-/// The chroma of a group's first colour and of its last, from sample `at` on.
+/// The factors of [`FromYuv`] in every lane.
+struct FromVectors<S: Simd> {
+    luma: [S::i16s; 2],
+    chroma: [S::i16s; 4],
+    fence: S::u8s,
+    alpha_first: bool,
+}
+
+/// The chroma of a group's first colour and of its last, from sample `at` on, as signed high bytes.
 #[inline(always)]
-fn read_chroma<S: Blocks>(
+fn read_chroma<S: Blocks, const JOINT: bool>(
     simd: S,
-    crossed: bool,
-    chroma: Chroma<&[u8]>,
+    picks: [S::u8s; 2],
+    planes: [&[u8]; 2],
     at: usize,
 ) -> [S::i16s; 2] {
-    let half = S::u8s::LEN / 2;
-    let [a, b] = match chroma {
-        (first, Some(second)) => {
-            let (mut a, mut b) = (S::u8s::splat(simd, 0), S::u8s::splat(simd, 0));
-            a.as_mut_slice()[..half].copy_from_slice(&first[at..at + half]);
-            b.as_mut_slice()[..half].copy_from_slice(&second[at..at + half]);
-            [a.widen().0, b.widen().0]
-        }
-        (both, None) => {
-            let pairs = simd.read(both, 2 * at).bitcast::<S::u16s>();
-            [pairs & 255, pairs >> 8]
-        }
-    };
-    if crossed {
-        [b.cast_signed(), a.cast_signed()]
-    } else {
-        [a.cast_signed(), b.cast_signed()]
+    let (half, mut chroma) = (S::u8s::LEN / 2, [S::i16s::splat(simd, 0); 2]);
+    for (index, chroma) in chroma.iter_mut().enumerate() {
+        *chroma = if JOINT {
+            simd.shuffle(simd.read(planes[0], 2 * at) ^ 128, picks[index])
+                .bitcast()
+        } else {
+            let mut samples = S::u8s::splat(simd, 0);
+            samples.as_mut_slice()[..half].copy_from_slice(&planes[index][at..at + half]);
+            (samples.widen().0.cast_signed() << 8) ^ i16::MIN
+        };
     }
+    chroma
 }
 
 /// Moves each sample one place down, and repeats the last.
@@ -382,32 +433,40 @@ fn shift_in_last<S: Simd>(v: S::i16s) -> S::i16s {
     v.shift_elements_left::<1>(v.as_slice()[S::i16s::LEN - 1])
 }
 
-/// What chroma, given as twice its code, adds to each colour.
+/// What chroma adds to each colour.
 #[inline(always)]
-fn chroma_terms<S: Blocks>(simd: S, plan: &FromYuv, first: S::i16s, last: S::i16s) -> [S::i16s; 3] {
-    let (first, last) = ((first << 7) ^ i16::MIN, (last << 7) ^ i16::MIN);
+fn chroma_terms<S: Blocks>(
+    simd: S,
+    plan: &FromVectors<S>,
+    first: S::i16s,
+    last: S::i16s,
+) -> [S::i16s; 3] {
     let [a, b, c, d] = plan.chroma;
     [
-        simd.multiply_round(first, S::i16s::splat(simd, a)),
-        simd.multiply_round(first, S::i16s::splat(simd, b))
-            + simd.multiply_round(last, S::i16s::splat(simd, c)),
-        simd.multiply_round(last, S::i16s::splat(simd, d)),
+        simd.multiply_round(first, a),
+        simd.multiply_round(first, b) + simd.multiply_round(last, c),
+        simd.multiply_round(last, d),
     ]
 }
 
 /// The even pixels take the chroma `here`, and the odd ones its mean with `next`.
 #[inline(always)]
-fn group_from_yuv<S: Blocks, const N: usize>(
+fn group_from_yuv<S: Blocks, const N: usize, const LEFT: bool>(
     simd: S,
-    plan: &FromYuv,
+    plan: &FromVectors<S>,
     luma: [S::u8s; 2],
     here: [S::i16s; 2],
     next: [S::i16s; 2],
     [top, bottom]: [&mut [u8]; 2],
 ) {
-    let even = chroma_terms(simd, plan, here[0] + here[0], here[1] + here[1]);
-    let odd = match plan.is_left {
-        true => chroma_terms(simd, plan, here[0] + next[0], here[1] + next[1]),
+    let even = chroma_terms(simd, plan, here[0], here[1]);
+    let odd = match LEFT {
+        true => chroma_terms(
+            simd,
+            plan,
+            (here[0] >> 1) + (next[0] >> 1),
+            (here[1] >> 1) + (next[1] >> 1),
+        ),
         false => even,
     };
     row_from_yuv::<S, N>(simd, plan, luma[0], [even, odd], top);
@@ -417,14 +476,14 @@ fn group_from_yuv<S: Blocks, const N: usize>(
 #[inline(always)]
 fn row_from_yuv<S: Blocks, const N: usize>(
     simd: S,
-    plan: &FromYuv,
+    plan: &FromVectors<S>,
     luma: S::u8s,
     terms: [[S::i16s; 3]; 2],
     out: &mut [u8],
 ) {
-    let (pairs, factor) = (luma.bitcast::<S::u16s>(), S::u16s::splat(simd, plan.luma.0));
-    let even = simd.multiply_high(pairs << 8, factor).cast_signed() + plan.luma.1;
-    let odd = simd.multiply_high(pairs & 0xff00, factor).cast_signed() + plan.luma.1;
+    let (pairs, [factor, middle]) = ((luma ^ 128).bitcast::<S::i16s>(), plan.luma);
+    let even = simd.multiply_round(pairs << 8, factor) + middle;
+    let odd = simd.multiply_round(pairs & !255, factor) + middle;
     // In each block, eight even pixels and then eight odd ones.
     let mut colors = [luma; 3];
     for (c, color) in colors.iter_mut().enumerate() {
@@ -454,5 +513,5 @@ fn row_from_yuv<S: Blocks, const N: usize>(
     } else {
         [a, b, c, opaque]
     };
-    merge_group::<S, 4, 1>(simd, channels, out);
+    merge_group::<S, 4, 1>(simd, channels, plan.fence, out);
 }
