@@ -8,7 +8,7 @@ use fastrand::Rng;
 use rayon::prelude::*;
 use wavelane_math::Isa;
 use wavelane_pixel::{
-    AlphaMode, Converter, Format, Matrix, Model, Options, Range, Sample, Siting, Video,
+    AlphaMode, Converter, Format, Matrix, Model, Options, Packing, Range, Sample, Siting, Video,
 };
 
 use crate::reference::{Pixel, from_rgb, place, to_rgb};
@@ -216,8 +216,8 @@ fn nearby(from: Format, to: Format, video: Video, pixel: Pixel) -> impl Iterator
     })
 }
 
-fn for_each_pair(test: impl Fn(&mut Rng, Format, Format) + Sync) {
-    let formats = Vec::from_iter(Format::named().map(|entry| entry.1));
+fn for_each_pair(chosen: fn(&Format) -> bool, test: impl Fn(&mut Rng, Format, Format) + Sync) {
+    let formats = Vec::from_iter(Format::named().map(|entry| entry.1).filter(chosen));
     formats.par_iter().enumerate().for_each(|(index, &from)| {
         let mut rng = Rng::with_seed(index as u64);
         formats.iter().for_each(|&to| test(&mut rng, from, to));
@@ -226,7 +226,13 @@ fn for_each_pair(test: impl Fn(&mut Rng, Format, Format) + Sync) {
 
 #[test]
 fn every_pair_follows_the_formulas() {
-    for_each_pair(|rng, from, to| {
+    // The other depths run the same steps as 10 bits, and planes change no colour.
+    let chosen = |it: &Format| match (it.model, it.packing) {
+        (Model::Video, _) => true,
+        (_, Packing::Planar) => it.sample == Sample::F32,
+        _ => !matches!(it.sample, Sample::U16(9 | 11..=15)),
+    };
+    for_each_pair(chosen, |rng, from, to| {
         let width = rng.usize(1..=67);
         check(rng, from, to, width);
     });
@@ -235,7 +241,10 @@ fn every_pair_follows_the_formulas() {
 #[test]
 #[ignore = "takes minutes, even with --release"]
 fn every_pair_follows_the_formulas_at_every_width() {
-    for_each_pair(|rng, from, to| (1..=67).for_each(|width| check(rng, from, to, width)));
+    for_each_pair(
+        |_| true,
+        |rng, from, to| (1..=67).for_each(|width| check(rng, from, to, width)),
+    );
 }
 
 #[test]
