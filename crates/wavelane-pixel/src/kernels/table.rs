@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fearless_simd::{f32x4, prelude::*};
+use fearless_simd::{f32x4, prelude::*, u8x16};
 use fearless_simd_macros::simd;
 use wavelane_math::Isa;
 
@@ -43,14 +43,16 @@ fn run<S: Blocks, const N: usize>(
 ) {
     let (pixels, rest) = pixels.as_chunks::<N>().0.as_chunks::<4>();
     let (outs, last) = out.as_chunks_mut::<16>().0.as_chunks_mut::<4>();
+    // Without it a pixel is stored as four floats, and stores set the pace.
+    let fence = simd.block(simd.fence(), 0);
     for (pixels, outs) in pixels.iter().zip(outs) {
         prefetch(simd, outs.as_ptr().addr() + 1024);
         for (&pixel, out) in pixels.iter().zip(outs) {
-            look_up(simd, tables, pixel, out);
+            (look_up(simd, tables, pixel) | fence).store_array(out);
         }
     }
     for (&pixel, out) in rest.iter().zip(last) {
-        look_up(simd, tables, pixel, out);
+        (look_up(simd, tables, pixel) | fence).store_array(out);
     }
 }
 
@@ -59,14 +61,11 @@ fn look_up<S: Simd, const N: usize>(
     simd: S,
     [color, alpha]: &[[f32; 256]; 2],
     pixel: [u8; N],
-    out: &mut [u8; 16],
-) {
+) -> u8x16<S> {
     // One load and three shifts are quicker than four loads.
     let mut bytes = [0; 4];
     bytes[..N].copy_from_slice(&pixel);
     let word = u32::from_le_bytes(bytes) as usize;
     let (r, g, b, a) = (word & 255, word >> 8 & 255, word >> 16 & 255, word >> 24);
-    f32x4::load_array(simd, [color[r], color[g], color[b], alpha[a]])
-        .to_bytes()
-        .store_array(out);
+    f32x4::load_array(simd, [color[r], color[g], color[b], alpha[a]]).to_bytes()
 }
