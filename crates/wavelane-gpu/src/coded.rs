@@ -69,14 +69,15 @@ impl<'a> Coded<'a> {
     }
 
     /// The MagSgn bytes of an HT block and its MEL and VLC bytes, unless the lengths are impossible.
-    pub fn clean_up(&self) -> Option<(&'a [u8], &'a [u8])> {
+    fn clean_up(&self) -> Option<(&'a [u8], &'a [u8])> {
         let segment = self.bytes.get(self.tile.chunks(self.block).next()?.range());
         Some(segment.split_at(segment.len() - ht::suffix_length(segment)?))
     }
 
     /// Writes an HT block's streams to `out`, which is at `place` in `input`.
     pub fn write_ht(&self, place: u32, out: &mut [u32]) {
-        let (magsgn, suffix) = self.clean_up().expect("checked when its part was planned");
+        let streams = self.clean_up();
+        let (magsgn, suffix) = streams.unwrap_or((&[], &[0; 2]));
         let (head, out) = cast_slice_mut::<u32, u8>(out).split_at_mut(size_of::<HtHeader>());
         let padded = magsgn.len().next_multiple_of(4);
         let suffix_end = padded + (suffix.len() - 2).next_multiple_of(4);
@@ -95,6 +96,7 @@ impl<'a> Coded<'a> {
             suffix_end: place + words::<HtHeader>() + suffix_end as u32 / 4,
             suffix_bytes: suffix.len() as u32,
             refinement_bytes: length as u32,
+            impossible: streams.is_none().into(),
             most_bits: ht::most_bits(self.band, self.block),
             plain: is_plain(self.tile, self.band, self.block).into(),
         }));

@@ -17,14 +17,14 @@ use crate::{
     wave::Wave,
 };
 
-/// The waves under way at once: one's upload and another's download overlap a third's kernels.
-const QUEUES: usize = 3;
+/// The waves under way at once: the host's work and the copies of some overlap the kernels of others.
+const QUEUES: usize = 6;
 /// Kernels count bytes in 32 bits.
 const MOST_WAVE_BYTES: u64 = 0xF000_0000;
 /// The device memory that a sample usually needs.
 const BYTES_PER_SAMPLE: u64 = 12;
 /// Work of fewer samples is not split to overlap its steps.
-const LEAST_WAVE_SAMPLES: u64 = 64 << 20;
+const LEAST_WAVE_SAMPLES: u64 = 32 << 20;
 
 /// When a classic block gets 32 threads instead of one. The result is the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -153,7 +153,8 @@ impl Engine {
         mut works: Vec<Work>,
         buffer: Option<&DeviceBuffer>,
     ) -> Vec<Result<Report>> {
-        let failure = self.flow(&mut works, buffer).err();
+        // A scope enters the pool once, and not for each step of the work.
+        let failure = rayon::scope(|_| self.flow(&mut works, buffer).err());
         if failure.is_some() {
             // The device must be done with the caller's buffer. A second error says nothing new.
             self.queues.iter_mut().for_each(|queue| drop(queue.wait()));
@@ -177,22 +178,29 @@ impl Engine {
             .min(self.wave_bytes / BYTES_PER_SAMPLE)
             .max(1);
         let sharers = samples.div_ceil(wave_samples).clamp(1, QUEUES as u64) as u32;
-        let (mut flying, mut first, mut turn) = (VecDeque::new(), 0, 0);
-        loop {
-            let parts = next_parts(works, &mut first, wave_samples, self.wave_bytes);
-            if flying.len() == QUEUES || parts.is_empty() {
-                let Some((queue, wave)) = flying.pop_front() else {
-                    return Ok(());
-                };
+        let (mut flying, mut first) = (VecDeque::new(), 0);
+        let wave_bytes = self.wave_bytes;
+        let mut parts = next_parts(works, &mut first, wave_samples, wave_bytes);
+        for queue in (0..QUEUES).cycle() {
+            if parts.is_empty() {
+                break;
+            }
+            if flying.len() == QUEUES {
+                let (queue, wave) = flying.pop_front().expect("it is full");
                 self.finish(queue, wave, works, buffer)?;
             }
-            if !parts.is_empty() {
-                let wave = Wave::new(parts, buffer.is_some());
-                self.submit(turn, &wave, sharers, buffer)?;
-                flying.push_back((turn, wave));
-                turn = (turn + 1) % QUEUES;
-            }
+            let wave = Wave::new(parts, buffer.is_some());
+            let submitted;
+            (submitted, parts) = rayon::join(
+                || self.submit(queue, &wave, sharers, buffer),
+                || next_parts(works, &mut first, wave_samples, wave_bytes),
+            );
+            submitted?;
+            flying.push_back((queue, wave));
         }
+        flying
+            .into_iter()
+            .try_for_each(|(queue, wave)| self.finish(queue, wave, works, buffer))
     }
 
     fn submit(
@@ -231,7 +239,7 @@ impl Engine {
         }
         let out = self.queues[queue].wait()?.1;
         let (mut rest, mut passed) = (works, 0);
-        let jobs = wave.parts.iter().zip(&wave.bases).map(|(part, base)| {
+        let jobs = wave.parts.into_iter().zip(&wave.bases).map(|(part, base)| {
             let work = rest
                 .split_off_mut(..=part.job - passed)
                 .and_then(<[_]>::last_mut);
@@ -245,7 +253,7 @@ impl Engine {
         let isa = self.isa;
         Vec::from_iter(jobs)
             .into_par_iter()
-            .for_each(|(work, part, samples)| work.take(isa, part, samples));
+            .for_each(|(work, part, samples)| work.take(isa, &part, samples));
         Ok(())
     }
 }
@@ -394,7 +402,6 @@ impl<'a> Work<'a> {
             let span = part.out_bytes().end - part.out_bytes().start;
             if device <= wave_bytes && host <= self.host_bytes() && span <= MOST_WAVE_BYTES {
                 part.load()?;
-                part.tolerate(self.order.request.partial, &mut self.report)?;
                 return Ok(part);
             }
             if rows <= 1 {

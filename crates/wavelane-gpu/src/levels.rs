@@ -6,7 +6,7 @@ use wavelane_codestream::{Orientation, Rect, TileComponent, Wavelet};
 
 use crate::{
     part::Part,
-    records::{Arithmetic, Axis, Grid, Kernel, LANES, Level, Samples, Strips},
+    records::{Arithmetic, Axis, Grid, Kernel, LANES, Level, Samples, Strips, product},
 };
 
 /// No value in a 5/3 synthesis exceeds the sum, over the sub-bands, of the largest magnitude plus 1.
@@ -66,7 +66,8 @@ pub struct LevelTask {
     /// How many levels come after it.
     pub depth: u8,
     pub kernel: Kernel,
-    pub groups: u32,
+    /// Its strips side by side, and its pairs of rows.
+    pub size: (u32, u32),
     pub record: Level,
 }
 
@@ -101,6 +102,17 @@ pub fn add(part: &mut Part, bands: &[Area], components: &[TileComponent], window
         }
         slot.samples = samples(planner.part, component, window);
     }
+    let slots = &task.record.components[..components.len()];
+    let all_have = |bytes| {
+        slots
+            .iter()
+            .all(|it| it.samples.sample_bytes == bytes && it.whole.stride == 0)
+    };
+    task.record.strips.product = match (all_have(1), all_have(2)) {
+        (true, _) => product::BYTES,
+        (_, true) => product::WORDS,
+        _ => product::ANY,
+    };
     part.levels.push(task);
 }
 
@@ -160,18 +172,15 @@ impl Planner<'_, '_> {
             high.columns(),
         );
         let rows = axis(rect.rows(), window.rows(), low.rows(), high.rows());
-        // Each strip repeats a few rows of its neighbours' work, but low ones finish sooner.
-        let pairs = if window.area() < 1 << 20 { 16 } else { 32 };
         let across = (columns.end as u32).div_ceil(2 * (LANES - 2 * self.wavelet.reach()));
         let strips = Strips {
             across,
-            pairs,
-            last: (depth == 0).into(),
+            product: product::BAND,
         };
         LevelTask {
             depth,
             kernel: Kernel::Synthesis(self.arithmetic, joined),
-            groups: across.saturating_mul((rows.end as u32).div_ceil(2 * pairs)),
+            size: (across, (rows.end as u32).div_ceil(2)),
             record: Level {
                 strips,
                 columns,

@@ -4,7 +4,7 @@
 //! them to the device in waves that share their launches. Several waves are under way at once.
 //!
 //! 1. `part` parses packets, and lists a window's blocks and wavelet levels as `records`.
-//! 2. `wave` sorts the blocks of many parts, and writes them with their bytes for one upload.
+//! 2. `routes` sorts the blocks of many parts, and `wave` writes them for one upload.
 //! 3. `device` runs the `kernels`, from embedded PTX or through CubeCL's runtime.
 //! 4. `deliver` hands over the rows, after any pixel steps that the device did not take.
 
@@ -17,6 +17,7 @@ pub mod kernels;
 mod levels;
 mod part;
 mod records;
+mod routes;
 mod tables;
 mod wave;
 

@@ -13,7 +13,11 @@ use crate::{
     coded::{self, Coded},
     levels::{self, Area, LevelTask},
     records::{self, CHUNK_WORDS, Level, status, words},
+    routes::{self, Summary},
 };
+
+/// Empty blocks side by side are filled together, up to this width.
+const MOST_ZERO_COLUMNS: u32 = 256;
 
 /// A block to decode, or to fill with zeros.
 pub struct BlockTask {
@@ -22,13 +26,6 @@ pub struct BlockTask {
     pub band: u32,
     pub block: Block,
     pub record: records::Block,
-}
-
-impl BlockTask {
-    /// The chunks of a classic block's state, borders included, if it is `width` by `height`.
-    pub fn chunks(width: u32, height: u32) -> u32 {
-        (width.div_ceil(8) + 1) * (height.div_ceil(4) + 2)
-    }
 }
 
 /// A rectangle of interleaved samples in `out`.
@@ -73,6 +70,8 @@ pub struct Part<'a> {
     pub direct: bool,
     pub outputs: Vec<Output>,
     pub blocks: Vec<BlockTask>,
+    /// One for each block, once it is loaded.
+    pub summaries: Vec<Summary>,
     pub levels: Vec<LevelTask>,
     pub data_words: u64,
     pub work_words: u64,
@@ -102,6 +101,7 @@ impl<'a> Part<'a> {
             direct: planes.is_some(),
             outputs: Vec::new(),
             blocks: Vec::new(),
+            summaries: Vec::new(),
             levels: Vec::new(),
             data_words: 0,
             work_words: 0,
@@ -137,6 +137,10 @@ impl<'a> Part<'a> {
                 pixel_bytes,
             });
             start += plane_bytes(whole, pixel_bytes);
+        }
+        if area == order.request.area {
+            part.blocks
+                .reserve_exact(tiles.iter().map(|tile| tile.blocks.len()).sum());
         }
         for (index, tile) in tiles.iter().enumerate() {
             let mut bands = vec![Area::default(); tile.bands.len()];
@@ -188,7 +192,6 @@ impl<'a> Part<'a> {
         let step = band
             .step
             .map_or(0, |_| band.scaled_step(finer_levels).to_bits());
-        self.blocks.reserve(cells.area() as usize);
         for (x, y) in cells
             .rows()
             .flat_map(|y| cells.columns().map(move |x| (x, y)))
@@ -198,6 +201,16 @@ impl<'a> Part<'a> {
                 cell(x, y),
             );
             let (width, height) = (rect.width(), rect.height());
+            if let Some(last) = self
+                .blocks
+                .last_mut()
+                .filter(|_| block.passes == 0 && x > cells.x0)
+                && last.block.passes == 0
+                && last.record.width + width <= MOST_ZERO_COLUMNS
+            {
+                last.record.width += width;
+                continue;
+            }
             let data_words = if block.passes > 0 {
                 coded::most_words(band, block)
             } else {
@@ -211,8 +224,7 @@ impl<'a> Part<'a> {
                 1 + height.div_ceil(2) * width.div_ceil(4) + data_words + 32
             } else {
                 area.bits = area.bits.max(block.planes);
-                let chunks =
-                    BlockTask::chunks(width.next_power_of_two(), height.next_power_of_two());
+                let chunks = routes::chunks(width.next_power_of_two(), height.next_power_of_two());
                 self.state_words += u64::from(CHUNK_WORDS * chunks);
                 (1 + planes_in(block.passes.into())) * width.div_ceil(8) * height.div_ceil(4)
             };
@@ -272,19 +284,15 @@ impl<'a> Part<'a> {
         let chunks = coded.flat_map(|task| self.tiles[task.tile as usize].chunks(task.block));
         self.extents
             .load(self.source, chunks.map(|chunk| chunk.range()))?;
-        for index in 0..self.blocks.len() {
-            let task = &self.blocks[index];
-            if task.block.ht && task.block.passes > 0 && self.coded(task).clean_up().is_none() {
-                self.cut(
-                    index,
-                    Fault {
-                        sound_passes: 0,
-                        what: fault::LENGTHS,
-                    },
-                );
-            }
-        }
+        self.summaries = self.blocks.iter().map(|task| self.summary(task)).collect();
         Ok(())
+    }
+
+    fn summary(&self, task: &BlockTask) -> Summary {
+        let tile = &self.tiles[task.tile as usize];
+        Summary::of(task, || {
+            coded::is_plain(tile, &tile.bands[task.band as usize], task.block)
+        })
     }
 
     pub fn coded(&self, task: &BlockTask) -> Coded<'_> {
@@ -299,7 +307,9 @@ impl<'a> Part<'a> {
 
     /// Takes the status of each block. A damaged one keeps only its sound passes, for another run.
     pub fn take_statuses(&mut self, statuses: &[u32]) -> bool {
-        let mut any = false;
+        if statuses.iter().fold(0, |all, code| all | code) == 0 {
+            return false;
+        }
         for (index, &code) in statuses.iter().enumerate().filter(|(_, code)| **code != 0) {
             let whole_block = |what| Fault {
                 sound_passes: 0,
@@ -308,15 +318,15 @@ impl<'a> Part<'a> {
             let fault = match code & 255 {
                 status::SEGMENTATION => Fault::segmentation(code >> 8),
                 status::TERMINATION => Fault::termination(code >> 8),
+                status::LENGTHS => whole_block(fault::LENGTHS),
                 status::TOO_SHORT => whole_block(fault::TOO_SHORT),
                 status::TOO_LARGE => whole_block(fault::TOO_LARGE),
                 status::TOO_WIDE => whole_block(fault::TOO_WIDE),
                 _ => whole_block("a status that no kernel gives"),
             };
             self.cut(index, fault);
-            any = true;
         }
-        any
+        true
     }
 
     fn cut(&mut self, index: usize, fault: Fault) {
@@ -324,6 +334,7 @@ impl<'a> Part<'a> {
         (task.block.passes, task.record.passes) = (fault.sound_passes as u8, fault.sound_passes);
         self.damage
             .push(self.tiles[task.tile as usize].damaged_block(fault.what));
+        self.summaries[index] = self.summary(&self.blocks[index]);
     }
 
     /// Enters its damage in a report, or fails with it.

@@ -81,12 +81,15 @@ record! {
         magsgn_bytes: u32,
         /// The MEL and VLC bytes end with the low half of this word. The refinement segment follows.
         suffix_end: u32,
+        /// Two or more.
         suffix_bytes: u32,
         refinement_bytes: u32,
         /// No exponent bound may be larger.
         most_bits: u32,
         /// Whether the clean-up pass alone settles the coefficients, sample by sample.
         plain: u32,
+        /// Whether the segment's lengths are impossible, so that empty streams stand in for it.
+        impossible: u32,
     }
 }
 
@@ -112,9 +115,10 @@ pub const TEAM_CHUNKS: u32 = 200;
 pub mod status {
     pub const SEGMENTATION: u32 = 1;
     pub const TERMINATION: u32 = 2;
-    pub const TOO_SHORT: u32 = 3;
-    pub const TOO_LARGE: u32 = 4;
-    pub const TOO_WIDE: u32 = 5;
+    pub const LENGTHS: u32 = 3;
+    pub const TOO_SHORT: u32 = 4;
+    pub const TOO_LARGE: u32 = 5;
+    pub const TOO_WIDE: u32 = 6;
 }
 
 record! {
@@ -162,12 +166,22 @@ record! {
 record! {
     /// How a wavelet level is shared out.
     Strips {
-        /// The workgroups side by side, and the pairs of rows that each makes.
+        /// The workgroups side by side.
         across: u32,
-        pairs: u32,
-        /// Whether it makes samples, and not the next level's LL band.
-        last: u32,
+        /// One of [`product`].
+        product: u32,
     }
+}
+
+/// What a wavelet level makes.
+pub mod product {
+    /// The next level's LL band.
+    pub const BAND: u32 = 0;
+    /// Samples of one byte, or of two, for every component. Each of those has a wavelet.
+    pub const BYTES: u32 = 1;
+    pub const WORDS: u32 = 2;
+    /// Any other samples.
+    pub const ANY: u32 = 3;
 }
 
 /// One component's part in a wavelet level.
@@ -216,7 +230,7 @@ pub enum Kernel {
     /// Runs the refinement passes.
     HtRefine,
     /// Undoes a wavelet level of one component, or of three and then their transform. Its table has
-    /// the number of levels, then the first workgroup and the place of each.
+    /// the number of levels, the pairs of rows in a strip, and each level's first workgroup and place.
     Synthesis(Arithmetic, bool),
 }
 

@@ -3,35 +3,25 @@
 //! `input` has the constant tables, a record for each block, the blocks' numbers in the order of
 //! their launches, the launches' tables, the wavelet levels, and the coded data.
 
-use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
+use std::{cmp::Reverse, collections::BTreeMap, mem::take, ops::Range};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use rayon::prelude::*;
-use wavelane_codestream::{
-    Result,
-    classic::{segments::Segments, tables::planes_in},
-};
+use wavelane_codestream::{Result, classic::segments::Segments};
 
 use crate::{
-    Teams, coded,
+    Teams,
     device::{Commands, Launch},
-    part::{BlockTask, Part},
-    records::{self, CHUNK_WORDS, Group, Kernel, LANES, Level, TEAM_CHUNKS, words},
+    part::Part,
+    records::{self, Kernel, LANES, Level, words},
+    routes::{Order, Route},
     tables,
 };
 
 /// How many blocks a host thread writes at a time.
 const RUN_OF_BLOCKS: usize = 64;
-
-/// How a block is decoded. Launches take runs of these, in this order.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Route {
-    Zeros,
-    Alone,
-    Team,
-    HtPlain,
-    HtRefined,
-}
+/// A launch with fewer workgroups leaves a large device partly idle, so they are made smaller.
+const ENOUGH_GROUPS: u32 = 2048;
 
 /// What is added to the places in a part's records.
 #[derive(Clone, Copy, Default)]
@@ -93,49 +83,25 @@ impl<'a> Wave<'a> {
         sharers: u32,
         staging: impl FnOnce(usize) -> Result<&'s mut [u32]>,
     ) -> Result<Commands> {
-        let tasks: Vec<_> = self
-            .parts
-            .iter()
-            .flat_map(|part| part.blocks.iter().map(move |task| (part, task)))
-            .collect();
-        let shortest_team = match teams {
-            Teams::Never => u32::MAX,
-            Teams::Always => 0,
-            Teams::WhereFaster => shortest_team(tasks.iter().map(|(_, task)| *task), sharers),
-        };
-        let key = |(number, (part, task)): (usize, &(&Part, &BlockTask))| {
-            u64::from(sort_key(part, task, shortest_team)) << 32 | number as u64
-        };
-        let mut keys: Vec<u64> = tasks
-            .par_iter()
-            .enumerate()
-            .with_min_len(4096)
-            .map(key)
-            .collect();
-        keys.par_sort_unstable();
-
-        let list = tables::END + tasks.len() as u32 * words::<records::Block>();
+        let mut order = Order::new(&self.parts, &self.bases, teams, sharers);
+        let list = tables::END + self.totals.block as u32 * words::<records::Block>();
         let mut schedule = Schedule {
             start: list,
-            words: keys.iter().map(|&key| key as u32).collect(),
+            words: take(&mut order.numbers),
             launches: Vec::new(),
         };
-        let start = |route: Route| keys.partition_point(|key| key >> 61 < route as u64);
-        let [alone, team, ht, refined] =
-            [Route::Alone, Route::Team, Route::HtPlain, Route::HtRefined].map(start);
         let mut work_words = self.totals.work;
-        let groups = groups(
-            &schedule,
-            |number| tasks[number as usize].1,
-            alone..team,
-            team..ht,
-            &mut work_words,
-        );
+        let groups = order.groups(list, &mut work_words);
         schedule.launch_table(Kernel::Classic, cast_slice(&groups), groups.len() as u32);
-        schedule.launch_list(Kernel::Assemble, 0..ht);
-        schedule.launch_list(Kernel::HtCodes, ht..keys.len());
-        schedule.launch_list(Kernel::HtMagnitudes, ht..keys.len());
-        schedule.launch_list(Kernel::HtRefine, refined..keys.len());
+        for (kernel, first, last) in [
+            (Kernel::Assemble, Route::Zeros, Route::Team),
+            (Kernel::HtCodes, Route::HtPlain, Route::HtRefined),
+            (Kernel::HtMagnitudes, Route::HtPlain, Route::HtRefined),
+            (Kernel::HtRefine, Route::HtRefined, Route::HtRefined),
+        ] {
+            let blocks = order.run(first, last);
+            schedule.launch(kernel, blocks.start, blocks.len() as u32);
+        }
         let levels = self.schedule_levels(&mut schedule);
 
         let data = levels + self.totals.level as u32 * words::<Level>();
@@ -154,10 +120,10 @@ impl<'a> Wave<'a> {
         Ok(Commands {
             input_words,
             work_words: work_words as usize + 1,
-            statuses: tasks.len(),
+            statuses: self.totals.block,
             out: self.resident.clone().unwrap_or(0..self.totals.out.into()),
             launches: schedule.launches,
-            teams: team < ht,
+            teams: !order.run(Route::Team, Route::Team).is_empty(),
         })
     }
 
@@ -168,15 +134,21 @@ impl<'a> Wave<'a> {
             launches
                 .entry((Reverse(level.depth), level.kernel))
                 .or_default()
-                .push((index as u32, level.groups));
+                .push((index as u32, level.size));
         }
-        let records =
-            schedule.start + (schedule.words.len() + launches.len() + 2 * self.totals.level) as u32;
+        let records = schedule.start
+            + (schedule.words.len() + 2 * launches.len() + 2 * self.totals.level) as u32;
         for ((_, kernel), levels) in launches {
-            let (mut table, mut count) = (vec![levels.len() as u32], 0);
-            for (index, groups) in levels {
+            // Each strip repeats a few rows of its neighbours' work, but low ones finish sooner.
+            let all: u64 = levels
+                .iter()
+                .map(|&(_, (strips, pairs))| u64::from(strips) * u64::from(pairs))
+                .sum();
+            let height = (all / u64::from(ENOUGH_GROUPS)).clamp(2, 32) as u32;
+            let (mut table, mut count) = (vec![levels.len() as u32, height], 0);
+            for (index, (strips, pairs)) in levels {
                 table.extend([count, records + index * words::<Level>()]);
-                count += groups;
+                count += strips * pairs.div_ceil(height);
             }
             schedule.launch_table(kernel, &table, count);
         }
@@ -258,7 +230,7 @@ impl Schedule {
     fn launch(&mut self, kernel: Kernel, table: usize, count: u32) {
         if count > 0 {
             let groups = if kernel == Kernel::HtCodes {
-                count.div_ceil(LANES)
+                count.div_ceil(LANES).max(count.min(ENOUGH_GROUPS / 2))
             } else {
                 count
             };
@@ -271,123 +243,8 @@ impl Schedule {
         }
     }
 
-    fn launch_list(&mut self, kernel: Kernel, blocks: Range<usize>) {
-        self.launch(kernel, blocks.start, blocks.len() as u32);
-    }
-
     fn launch_table(&mut self, kernel: Kernel, table: &[u32], count: u32) {
         self.launch(kernel, self.words.len(), count);
         self.words.extend(table);
     }
-}
-
-/// Roughly how many decisions a classic block has, counting the scans of its passes.
-fn decisions(task: &BlockTask) -> u32 {
-    let record = &task.record;
-    7 * task.block.bytes.min(1 << 20) + record.passes * record.width * record.height / 12
-}
-
-fn fits_team(task: &BlockTask) -> bool {
-    BlockTask::chunks(task.record.width, task.record.height) <= TEAM_CHUNKS
-}
-
-/// The fewest decisions for which a block gets a team, so that the wave ends soonest.
-///
-/// It ends when the longest lone block does, or when the device has got through all decisions.
-fn shortest_team<'t>(tasks: impl Iterator<Item = &'t BlockTask>, sharers: u32) -> u32 {
-    // Nanoseconds for a decision on an H100.
-    const LONE_LATENCY: f64 = 500.0;
-    const LONE_COST: f64 = 1.0 / 80.0;
-    const TEAM_COST: f64 = 1.0 / 17.0;
-    const STEP: u32 = 512;
-
-    let mut sums = [0.0; 256];
-    for task in tasks.filter(|task| !task.block.ht && fits_team(task)) {
-        sums[(decisions(task) / STEP).min(255) as usize] += f64::from(decisions(task) * sharers);
-    }
-    let mut busy = sums.iter().sum::<f64>() * TEAM_COST;
-    let mut best = (busy, 0);
-    for (limit, sum) in (1..)
-        .map(|index| index * STEP)
-        .zip(sums)
-        .filter(|(_, sum)| *sum > 0.0)
-    {
-        busy -= sum * (TEAM_COST - LONE_COST);
-        let time = busy.hypot(LONE_LATENCY * f64::from(limit));
-        if time < best.0 {
-            best = (time, limit);
-        }
-    }
-    best.1
-}
-
-/// A block's route, then an order in which neighbours keep each other's lanes busy, longest first.
-fn sort_key(part: &Part, task: &BlockTask, shortest_team: u32) -> u32 {
-    let (record, block) = (&task.record, task.block);
-    let class = |size: u32| size.next_power_of_two().ilog2();
-    let shape = class(record.width) << 25 | class(record.height) << 21;
-    let density = ((block.bytes.min(1 << 19) << 12) / (record.width * record.height)).min(0x3FFF);
-    let (route, length) = if block.passes == 0 {
-        (Route::Zeros, 0)
-    } else if block.ht {
-        let coded = part.coded(task);
-        let is_plain = coded::is_plain(coded.tile, coded.band, block);
-        (
-            if is_plain {
-                Route::HtPlain
-            } else {
-                Route::HtRefined
-            },
-            shape | density,
-        )
-    } else if decisions(task) >= shortest_team && fits_team(task) {
-        (Route::Team, decisions(task))
-    } else {
-        (Route::Alone, shape | record.passes << 14 | density)
-    };
-    (route as u32) << 29 | ((1 << 29) - 1 - length)
-}
-
-/// The classic decoder's workgroups for two runs of the list. Their state is added to `work_words`.
-fn groups<'t>(
-    schedule: &Schedule,
-    task: impl Fn(u32) -> &'t BlockTask + Sync,
-    alone: Range<usize>,
-    teams: Range<usize>,
-    work_words: &mut u32,
-) -> Vec<Group> {
-    let describe = |first: usize, count: usize| {
-        let (mut longest, mut chunks, mut passes) = (0, 0, 0);
-        for task in schedule.words[first..][..count.max(1)]
-            .iter()
-            .map(|&number| task(number))
-        {
-            longest = longest.max(decisions(task));
-            chunks = chunks.max(BlockTask::chunks(task.record.width, task.record.height));
-            passes = passes.max(task.record.passes);
-        }
-        let group = Group {
-            list: schedule.start + first as u32,
-            count: count as u32,
-            state: 0,
-            planes: planes_in(passes),
-        };
-        (longest, chunks, group)
-    };
-    let firsts = alone
-        .clone()
-        .into_par_iter()
-        .step_by(LANES as usize)
-        .with_min_len(128);
-    let mut lone: Vec<_> = firsts
-        .map(|first| describe(first, (alone.end - first).min(LANES as usize)))
-        .collect();
-    lone.sort_unstable_by_key(|&(longest, ..)| Reverse(longest));
-    let lone = lone.into_iter().map(|(_, chunks, group)| {
-        let state = *work_words;
-        *work_words += chunks * CHUNK_WORDS * LANES;
-        Group { state, ..group }
-    });
-    lone.chain(teams.map(|first| describe(first, 0).2))
-        .collect()
 }

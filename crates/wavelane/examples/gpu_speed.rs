@@ -5,16 +5,16 @@
 
 use std::{env, error::Error, fs, num::NonZeroUsize, time::Instant};
 
-use rayon::prelude::*;
+use rayon::{ThreadPoolBuilder, prelude::*};
 use wavelane::{
-    DecodeOptions, Decoder, DecoderOptions, Device, Gpu, GpuDecoder, GpuOptions, Image, Threads,
+    Buffer, DecodeOptions, Decoder, DecoderOptions, Device, Gpu, GpuDecoder, GpuOptions, Image,
+    Threads,
 };
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// No batch has more bytes of samples than this.
-const MOST_BYTES: u64 = 3 << 30;
-const MOST_BYTES_ON_HOST: u64 = 200 << 20;
+const MOST_BYTES: u64 = 6 << 30;
 
 fn main() -> Result<()> {
     let paths: Vec<String> = env::args().skip(1).collect();
@@ -73,12 +73,7 @@ fn main() -> Result<()> {
         }
         print!("; CPU");
         for threads in [1, 4, 16] {
-            let count =
-                (threads as u64 * MOST_BYTES_ON_HOST / 16 / bytes).max(1) as usize * files.len();
-            print!(
-                " {threads}:{:.0}",
-                cpu_rate(files, count, threads, &options)?
-            );
+            print!(" {threads}:{:.0}", cpu_rate(files, threads, &options)?);
         }
         println!();
     }
@@ -93,24 +88,45 @@ fn open(files: &[Vec<u8>], count: usize) -> wavelane::Result<Vec<Image<'_>>> {
         .collect()
 }
 
-fn cpu_rate(
-    files: &[Vec<u8>],
-    count: usize,
-    threads: usize,
-    options: &DecodeOptions,
-) -> Result<f64> {
-    let threads = Threads::Count(NonZeroUsize::try_from(threads)?);
-    let mut decoder = Decoder::new(DecoderOptions {
-        threads,
-        device: Device::Cpu,
-        isa: None,
-    })?;
-    let seconds = median(3, || {
-        let images = open(files, count)?;
-        let pictures = decoder.decode_batch(images.iter().map(|image| (image, options)));
-        Ok(pictures.into_iter().try_for_each(|it| it.map(drop))?)
-    })?;
-    Ok(count as f64 / seconds)
+/// Each thread decodes whole images into buffers of its own.
+fn cpu_rate(files: &[Vec<u8>], threads: usize, options: &DecodeOptions) -> Result<f64> {
+    let rates = ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()?
+        .broadcast(|_| {
+            let threads = Threads::Count(NonZeroUsize::MIN);
+            let mut decoder = Decoder::new(DecoderOptions {
+                threads,
+                device: Device::Cpu,
+                isa: None,
+            })?;
+            let mut memory: Vec<Vec<u8>> = Vec::new();
+            let mut decode_all = || {
+                files.iter().try_for_each(|file| {
+                    let image = Image::from_bytes(file)?;
+                    let planes = image.layout(options)?.planes;
+                    memory.resize(memory.len().max(planes.len()), Vec::new());
+                    let buffers = planes.iter().zip(&mut memory).map(|(plane, bytes)| {
+                        bytes.resize(bytes.len().max(plane.bytes() as usize), 0);
+                        Buffer {
+                            bytes,
+                            stride: plane.row_bytes() as usize,
+                        }
+                    });
+                    decoder
+                        .decode_into(&image, options, &mut buffers.collect::<Vec<_>>())
+                        .map(drop)
+                })
+            };
+            decode_all()?;
+            let (start, mut count) = (Instant::now(), 0);
+            while start.elapsed().as_secs_f64() < 0.2 {
+                decode_all()?;
+                count += files.len();
+            }
+            Ok(count as f64 / start.elapsed().as_secs_f64())
+        });
+    Ok(rates.into_iter().sum::<wavelane::Result<f64>>()?)
 }
 
 /// In seconds, after one run that sizes the buffers.

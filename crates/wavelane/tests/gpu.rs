@@ -128,7 +128,7 @@ fn chosen_components_and_formats() {
 #[test]
 fn batches_of_unlike_files_keep_their_failures_apart() {
     for_seeds(2, |seed, rng| {
-        let memory_budget = (seed % 2 == 1).then_some(8 << 20);
+        let memory_budget = (seed % 2 == 1).then_some(16 << 20);
         let mut decoder = on_gpu(GpuOptions {
             memory_budget,
             ..GpuOptions::default()
@@ -170,7 +170,7 @@ fn tall_file(coder: BlockCoder, rng: &mut Rng) -> Vec<u8> {
 #[test]
 fn an_image_over_the_budget_goes_in_windows() {
     let mut decoder = on_gpu(GpuOptions {
-        memory_budget: Some(9 << 20),
+        memory_budget: Some(18 << 20),
         ..GpuOptions::default()
     });
     let rng = &mut Rng::with_seed(1);
@@ -213,7 +213,7 @@ fn too_little_memory_is_an_error() {
 #[test]
 fn results_can_stay_on_the_device() {
     let options = GpuOptions {
-        memory_budget: Some(9 << 20),
+        memory_budget: Some(18 << 20),
         ..GpuOptions::default()
     };
     let mut decoder = GpuDecoder::new(&Gpu::first().unwrap(), options).unwrap();

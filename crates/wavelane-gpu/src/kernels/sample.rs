@@ -25,6 +25,8 @@ pub trait Sample: Numeric {
     fn transform(y: Self, cb: Self, cr: Self) -> (Self, Self, Self);
     /// Rounds to nearest, ties to even, and saturates.
     fn integer(value: Self) -> i32;
+    /// The same within 16 bits, and beyond them any value that is also beyond them on that side.
+    fn short_integer(value: Self) -> i32;
 }
 
 #[cube]
@@ -67,6 +69,11 @@ impl Sample for f32 {
         }
         select(value < 0.0, 0 - whole, whole.min(0x7FFF_FFFF)) as i32
     }
+
+    fn short_integer(value: f32) -> i32 {
+        // As above, with 1.5 * 2^23 so that the sign does not matter.
+        i32::reinterpret(value.max(-65536.0) + 12_582_912.0) - 0x4B40_0000
+    }
 }
 
 #[cube]
@@ -96,6 +103,10 @@ impl Sample for i32 {
     }
 
     fn integer(value: i32) -> i32 {
+        value
+    }
+
+    fn short_integer(value: i32) -> i32 {
         value
     }
 }
@@ -135,6 +146,10 @@ impl Sample for i64 {
             comptime!(i64::from(i32::MIN)),
             comptime!(i64::from(i32::MAX)),
         ) as i32
+    }
+
+    fn short_integer(value: i64) -> i32 {
+        <i64 as Sample>::integer(value)
     }
 }
 

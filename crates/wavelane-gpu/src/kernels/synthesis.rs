@@ -11,7 +11,7 @@ use cubecl::prelude::*;
 
 use super::sample::Sample;
 use crate::kernels::buffers::{get, set};
-use crate::records::{Axis, Grid, LANES, Level, LevelComponent, Samples, Strips, words};
+use crate::records::{Axis, Grid, LANES, Level, LevelComponent, Samples, Strips, product, words};
 
 const COLUMNS: u32 = offset_of!(Level, columns) as u32 / 4;
 const ROWS: u32 = offset_of!(Level, rows) as u32 / 4;
@@ -108,18 +108,27 @@ fn down<T: Sample>(
 }
 
 #[cube]
-fn put(out: &mut [u8], samples: &Samples, x: u32, y: u32, value: i32) {
+fn put<T: Sample>(
+    out: &mut [u8],
+    samples: &Samples,
+    x: u32,
+    y: u32,
+    value: T,
+    #[comptime] kind: u32,
+) {
+    let is_any = comptime!(kind == product::ANY);
+    let integer: i32 = if is_any {
+        T::integer(value)
+    } else {
+        T::short_integer(value)
+    };
     let most: i32 = !samples.least;
-    let sample: u32 = value.max(samples.least).min(most) as u32 + samples.shift as u32;
+    let sample: u32 = integer.max(samples.least).min(most) as u32 + samples.shift as u32;
     let at = samples.origin + y * samples.stride + x * samples.pixel_bytes;
-    if samples.sample_bytes > 0 {
-        set(out, at, sample as u8);
-    }
-    if samples.sample_bytes > 1 {
-        set(out, at + 1, (sample >> 8u32) as u8);
-        if samples.sample_bytes > 2 {
-            set(out, at + 2, (sample >> 16) as u8);
-            set(out, at + 3, (sample >> 24) as u8);
+    #[unroll]
+    for byte in 0u32..comptime!(if is_any { 4 } else { kind }) {
+        if comptime!(!is_any) || byte < samples.sample_bytes {
+            set(out, at + byte, (sample >> (8u32 * byte)) as u8);
         }
     }
 }
@@ -137,7 +146,7 @@ pub fn level<T: Sample>(
 ) {
     let group = CUBE_POS as u32;
     if group < count {
-        let mut entry = table + 1;
+        let mut entry = table + 2;
         let mut candidates = get(input, table);
         while candidates > 1 {
             let half = candidates / 2;
@@ -154,8 +163,9 @@ pub fn level<T: Sample>(
         let reach = comptime!(pairs as u32);
         let useful = comptime!(LANES - 2 * reach);
         let u = (strip % strips.across * useful + UNIT_POS - reach) as i32;
-        let top = (strip / strips.across * strips.pairs) as i32;
-        let bottom = (top + strips.pairs as i32).min((rows.end + 1) / 2);
+        let height = get(input, table + 1);
+        let top = (strip / strips.across * height) as i32;
+        let bottom = (top + height as i32).min((rows.end + 1) / 2);
         let (low_column, high_column) = (mirror(&columns, u, false), mirror(&columns, u, true));
 
         let mut bands = Sequence::<Grid>::new();
@@ -207,29 +217,65 @@ pub fn level<T: Sample>(
                 }
             }
             if v >= top && UNIT_POS - reach < useful {
-                #[unroll]
-                for index in 0usize..4usize {
-                    let (x, y) = (2 * u + index as i32 % 2, 2 * v + index as i32 / 2);
-                    if x >= columns.start && x < columns.end && y >= rows.start && y < rows.end {
-                        finish::<T>(
-                            work,
-                            out,
-                            &wholes,
-                            &samples,
-                            &mut quads,
-                            index,
-                            x as u32,
-                            y as u32,
-                            strips.last != 0,
-                        );
-                    }
+                if strips.product == product::BYTES {
+                    finish::<T>(
+                        work,
+                        out,
+                        &wholes,
+                        &samples,
+                        &mut quads,
+                        &columns,
+                        &rows,
+                        u,
+                        v,
+                        product::BYTES,
+                    );
+                } else if strips.product == product::WORDS {
+                    finish::<T>(
+                        work,
+                        out,
+                        &wholes,
+                        &samples,
+                        &mut quads,
+                        &columns,
+                        &rows,
+                        u,
+                        v,
+                        product::WORDS,
+                    );
+                } else if comptime!(components == 3) || strips.product == product::ANY {
+                    finish::<T>(
+                        work,
+                        out,
+                        &wholes,
+                        &samples,
+                        &mut quads,
+                        &columns,
+                        &rows,
+                        u,
+                        v,
+                        product::ANY,
+                    );
+                } else {
+                    finish::<T>(
+                        work,
+                        out,
+                        &wholes,
+                        &samples,
+                        &mut quads,
+                        &columns,
+                        &rows,
+                        u,
+                        v,
+                        product::BAND,
+                    );
                 }
             }
         }
     }
 }
 
-/// Stores the values at one place, which are number `index` of each quad.
+/// Stores the quads of column `u` and row `v`, as far as they lie in the window.
 #[cube]
 fn finish<T: Sample>(
     work: &mut [u32],
@@ -237,44 +283,48 @@ fn finish<T: Sample>(
     wholes: &Sequence<Grid>,
     samples: &Sequence<Samples>,
     quads: &mut Array<T>,
-    #[comptime] index: usize,
-    x: u32,
-    y: u32,
-    last: bool,
+    columns: &Axis,
+    rows: &Axis,
+    u: i32,
+    v: i32,
+    #[comptime] kind: u32,
 ) {
     let components = wholes.len();
-    if comptime!(components == 3) || last {
-        #[unroll]
-        for component in 0..components {
-            let whole = &wholes[component];
-            if whole.stride != 0 {
-                quads[4 * component + index] =
-                    T::load(&*work, whole.origin + y * whole.stride + x, 0);
+    #[unroll]
+    for index in 0usize..4usize {
+        let (x, y) = (2 * u + index as i32 % 2, 2 * v + index as i32 / 2);
+        if x >= columns.start && x < columns.end && y >= rows.start && y < rows.end {
+            let (x, y) = (x as u32, y as u32);
+            #[unroll]
+            for component in 0..components {
+                let whole = &wholes[component];
+                let at = whole.origin + y * whole.stride + x;
+                if comptime!(kind == product::BAND) {
+                    T::store(work, at, whole.high, quads[index]);
+                } else if comptime!(kind == product::ANY) && whole.stride != 0 {
+                    quads[4 * component + index] = T::load(&*work, at, 0);
+                }
+            }
+            if comptime!(components == 3) {
+                let (red, green, blue) =
+                    T::transform(quads[index], quads[4 + index], quads[8 + index]);
+                quads[index] = red;
+                quads[4 + index] = green;
+                quads[8 + index] = blue;
+            }
+            if comptime!(kind != product::BAND) {
+                #[unroll]
+                for component in 0..components {
+                    put::<T>(
+                        out,
+                        &samples[component],
+                        x,
+                        y,
+                        quads[4 * component + index],
+                        kind,
+                    );
+                }
             }
         }
-        if comptime!(components == 3) {
-            let (red, green, blue) = T::transform(quads[index], quads[4 + index], quads[8 + index]);
-            quads[index] = red;
-            quads[4 + index] = green;
-            quads[8 + index] = blue;
-        }
-        #[unroll]
-        for component in 0..components {
-            put(
-                out,
-                &samples[component],
-                x,
-                y,
-                T::integer(quads[4 * component + index]),
-            );
-        }
-    } else {
-        let whole = &wholes[0usize];
-        T::store(
-            work,
-            whole.origin + y * whole.stride + x,
-            whole.high,
-            quads[index],
-        );
     }
 }

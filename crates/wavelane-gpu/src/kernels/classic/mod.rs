@@ -207,7 +207,10 @@ fn decode_block(
     let mut first_pass = 0u32;
 
     // Lanes end on the same plane, since the last planes have most of the work.
-    let delay = 3 * (group.planes - planes_in(block.passes));
+    let mut delay = 0u32;
+    if comptime!(!mode.team) {
+        delay = 3 * (group.planes - planes_in(block.passes));
+    }
     for step in 0..delay + block.passes {
         if step >= delay {
             let pass = step - delay;

@@ -184,8 +184,10 @@ fn prefix(shared: &[u32], window: u32, quad: u32) -> u32 {
 pub fn decode(input: &[u32], work: &mut [u32], table: u32, count: u32) {
     let mut shared = Shared::<[u32]>::new_slice(SHARED_WORDS);
     load_tables(input, &mut shared, CODEWORDS, END);
-    let task = CUBE_POS as u32 * LANES + UNIT_POS;
-    if task < count {
+    // With few blocks, few lanes of each workgroup are used: they then wait less for each other.
+    let lanes = (count + CUBE_COUNT as u32 - 1) / CUBE_COUNT as u32;
+    let task = CUBE_POS as u32 * lanes + UNIT_POS;
+    if UNIT_POS < lanes && task < count {
         let number = get(input, table + task);
         let block = block_at(input, number);
         let header = HtHeader::read(input, block.data);

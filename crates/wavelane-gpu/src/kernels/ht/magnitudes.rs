@@ -169,7 +169,9 @@ pub fn decode(input: &[u32], work: &mut [u32], table: u32, count: u32, #[comptim
         );
         if UNIT_POS == 0 {
             set(work, block.scratch, bits);
-            if position > end || get(&*work, number) != 0 {
+            if header.impossible != 0 {
+                set(work, number, status::LENGTHS);
+            } else if position > end || get(&*work, number) != 0 {
                 set(work, number, status::TOO_SHORT);
             } else if bits == too_large {
                 set(work, number, status::TOO_LARGE);
