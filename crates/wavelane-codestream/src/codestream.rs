@@ -52,6 +52,11 @@ impl<'a> Codestream<'a> {
         &*self.source
     }
 
+    /// The size of its tile-parts, and of anything after them.
+    pub fn coded_bytes(&self) -> u64 {
+        self.parts.end.saturating_sub(self.parts.start)
+    }
+
     fn reader(&self) -> Reader<'_> {
         Reader::new(&*self.source, self.parts.end)
     }
