@@ -18,55 +18,42 @@ use cubecl_cpp::{
 use cubecl_runtime::compiler::Compiler;
 use cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts};
 use rayon::prelude::*;
-use wavelane_gpu::kernels::{Kernel, Program};
+use wavelane_gpu::kernels::{Kernel, Program, math::MathProgram};
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 fn main() -> Result<()> {
-    let mut arguments = env::args().skip(1);
-    let folder = PathBuf::from(
-        arguments
-            .next()
-            .ok_or("usage: generate FOLDER [KERNEL...]")?,
-    );
-    let names: Vec<String> = arguments.collect();
-    let wanted = |kernel: &Kernel| {
-        names.is_empty() || names.iter().any(|name| kernel.name().starts_with(name))
-    };
-    Kernel::ALL
-        .into_par_iter()
-        .filter(wanted)
-        .try_for_each(|kernel| {
-            let program = Program {
-                kernel,
-                native: true,
-                teams: true,
-                properties: Arc::new(properties()),
-            };
-            let write = |extension, text: &str| {
-                fs::write(folder.join(kernel.name()).with_extension(extension), text)
-            };
-            let source = cuda_source(&program)?;
-            write("cu", &source)?;
-            let options = CompileOptions {
-                arch: Some("compute_75"),
-                fmad: Some(false),
-                ..CompileOptions::default()
-            };
-            write("ptx", &compile_ptx_with_opts(source, options)?.to_src())?;
-            if names.is_empty() {
-                write(
-                    "metal",
-                    &CppCompiler::<Metal>::default()
-                        .compile(program.define(), &CompilationOptions::default())?
-                        .source,
-                )?;
-            }
-            Ok(())
-        })
+    let folder = PathBuf::from(env::args().nth(1).ok_or("usage: generate FOLDER")?);
+    let properties = Arc::new(properties());
+    let mut programs: Vec<(&str, Box<dyn CubeKernel>)> =
+        vec![("math", Box::new(MathProgram(properties.clone())))];
+    for kernel in Kernel::ALL {
+        let program = Program {
+            kernel,
+            native: true,
+            teams: true,
+            properties: properties.clone(),
+        };
+        programs.push((kernel.name(), Box::new(program)));
+    }
+    programs.into_par_iter().try_for_each(|(name, program)| {
+        let write =
+            |extension, text: &str| fs::write(folder.join(name).with_extension(extension), text);
+        let source = cuda_source(&*program)?;
+        write("cu", &source)?;
+        let options = CompileOptions {
+            arch: Some("compute_75"),
+            fmad: Some(false),
+            ..CompileOptions::default()
+        };
+        write("ptx", &compile_ptx_with_opts(source, options)?.to_src())?;
+        let metal = CppCompiler::<Metal>::default()
+            .compile(program.define(), &CompilationOptions::default())?;
+        Ok(write("metal", &metal.source)?)
+    })
 }
 
-fn cuda_source(program: &Program) -> Result<String> {
+fn cuda_source(program: &dyn CubeKernel) -> Result<String> {
     let mut options = CompilationOptions::default();
     options.supports_features.grid_constants = true;
     let compiled = CppCompiler::<Cuda>::default().compile(program.define(), &options)?;

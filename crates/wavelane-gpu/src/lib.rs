@@ -15,6 +15,7 @@ mod engine;
 #[cfg(feature = "kernels")]
 pub mod kernels;
 mod levels;
+mod math;
 mod part;
 mod records;
 mod routes;
@@ -24,4 +25,5 @@ mod wave;
 pub use self::{
     device::{Backend, DeviceBuffer, Gpu},
     engine::{Engine, EngineOptions, Placed, Teams},
+    math::{DeviceMath, DeviceOperand, Function},
 };

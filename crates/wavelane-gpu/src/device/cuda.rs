@@ -16,7 +16,10 @@ use cudarc::{
 use wavelane_codestream::{Error, Result};
 
 use super::{Commands, Device, DeviceBuffer, Memory, Queue};
-use crate::records::Kernel;
+use crate::{
+    math::{self, MathCall},
+    records::Kernel,
+};
 
 /// What the PTX was compiled for, and the driver that can read it.
 const LEAST_CAPABILITY: (i32, i32) = (7, 5);
@@ -28,8 +31,8 @@ macro_rules! embedded {
     };
 }
 
-static PTX: [(&str, &str); Kernel::ALL.len()] = embedded!(
-    "classic" "assemble" "ht_codes" "ht_magnitudes" "ht_refine"
+static PTX: [(&str, &str); Kernel::ALL.len() + 1] = embedded!(
+    "classic" "assemble" "ht_codes" "ht_magnitudes" "ht_refine" "math"
     "synthesis_f32" "synthesis_f32x3" "synthesis_i32" "synthesis_i32x3" "synthesis_i64" "synthesis_i64x3"
 );
 
@@ -81,10 +84,10 @@ pub fn open() -> Result<Arc<dyn Device>, String> {
 }
 
 impl Cuda {
-    fn function(&self, kernel: Kernel) -> Result<&CudaFunction, DriverError> {
+    fn function(&self, name: &str) -> Result<&CudaFunction, DriverError> {
         let index = PTX
             .iter()
-            .position(|(name, _)| *name == kernel.name())
+            .position(|entry| entry.0 == name)
             .expect("each kernel is embedded");
         if let Some(function) = self.functions[index].get() {
             return Ok(function);
@@ -92,7 +95,7 @@ impl Cuda {
         let function = self
             .context
             .load_module(Ptx::from_src(PTX[index].1))?
-            .load_function(kernel.name())?;
+            .load_function(name)?;
         Ok(self.functions[index].get_or_init(|| function))
     }
 }
@@ -130,6 +133,44 @@ impl Device for Cuda {
             Allocation::new(&self.context, bytes as usize).map_err(failed)?,
         ))
     }
+
+    fn math(&self, call: &MathCall) -> Result<()> {
+        let mut addresses = [0; 5];
+        // The scalars, then the buffers' lengths, padded to 8 bytes.
+        let mut arguments = [0; 16];
+        arguments[..10].copy_from_slice(&call.scalars);
+        for (index, buffer) in call.buffers.iter().enumerate() {
+            addresses[index] = buffer.memory::<Allocation>()?.address;
+            arguments[10 + index] = (buffer.len() / 4) as u32;
+        }
+        let mut pointers: Vec<_> = addresses
+            .iter()
+            .map(pointer)
+            .chain([pointer(&arguments)])
+            .collect();
+        let (groups, threads) = (
+            (call.scalars[0].div_ceil(math::THREADS), 1, 1),
+            (math::THREADS, 1, 1),
+        );
+        let (function, stream) = (
+            self.function("math").map_err(failed)?,
+            self.context.default_stream(),
+        );
+        self.context.bind_to_thread().map_err(failed)?;
+        // SAFETY: the kernel takes these arguments, and stays within the lengths.
+        unsafe {
+            result::launch_kernel(
+                function.cu_function(),
+                groups,
+                threads,
+                0,
+                stream.cu_stream(),
+                &mut pointers,
+            )
+        }
+        .map_err(failed)?;
+        stream.synchronize().map_err(failed)
+    }
 }
 
 /// Device memory.
@@ -161,6 +202,13 @@ impl Memory for Allocation {
         self.context.bind_to_thread().map_err(failed)?;
         // SAFETY: the caller has checked the range, and the copy ends before this returns.
         unsafe { result::memcpy_dtoh_sync(out, self.address + offset) }.map_err(failed)
+    }
+
+    fn fill(&self, bytes: &[u8]) -> Result<()> {
+        self.context.bind_to_thread().map_err(failed)?;
+        // SAFETY: the allocation has that size, and the driver is done with `bytes` when this returns.
+        unsafe { result::memcpy_htod_sync(self.address, &bytes[..self.bytes]) }.map_err(failed)?;
+        self.context.default_stream().synchronize().map_err(failed)
     }
 }
 
@@ -280,7 +328,7 @@ impl Stream {
         // SAFETY: `input` has that size, and nothing touches `upload` before the stream is waited for.
         unsafe { result::memcpy_htod_async(input, upload, stream) }?;
         for launch in &commands.launches {
-            let function = self.cuda.function(launch.kernel)?.cu_function();
+            let function = self.cuda.function(launch.kernel.name())?.cu_function();
             let lengths =
                 [commands.input_words, commands.work_words, out_bytes, 0].map(|it| it as u32);
             let arguments = Arguments {

@@ -8,7 +8,7 @@ use std::{any::Any, fmt, ops::Range, sync::Arc};
 
 use wavelane_codestream::{Error, Result};
 
-use crate::records::Kernel;
+use crate::{math::MathCall, records::Kernel};
 
 /// A programming interface for GPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,6 +92,15 @@ impl Gpu {
             bytes,
         })
     }
+
+    /// A buffer in its memory, with a copy of `bytes`.
+    pub fn upload(&self, bytes: &[u8]) -> Result<DeviceBuffer> {
+        let buffer = self.allocate(bytes.len() as u64)?;
+        if !bytes.is_empty() {
+            buffer.memory.fill(bytes)?;
+        }
+        Ok(buffer)
+    }
 }
 
 impl fmt::Debug for Gpu {
@@ -156,10 +165,14 @@ pub(crate) trait Device: Send + Sync {
     fn has_wide_subgroups(&self) -> bool;
     fn queue(self: Arc<Self>) -> Result<Box<dyn Queue>>;
     fn allocate(self: Arc<Self>, bytes: u64) -> Result<Box<dyn Memory>>;
+    /// Runs the math kernel, and waits for it.
+    fn math(&self, call: &MathCall) -> Result<()>;
 }
 
 pub(crate) trait Memory: Any + Send + Sync {
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<()>;
+    /// `bytes` are as many as it was allocated for.
+    fn fill(&self, bytes: &[u8]) -> Result<()>;
 }
 
 /// Runs one wave at a time, and owns the memory for it.

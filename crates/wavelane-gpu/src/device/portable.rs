@@ -6,7 +6,11 @@ use cubecl::{bytes::Bytes, prelude::*, server::Handle};
 use wavelane_codestream::{Error, Result, grow};
 
 use super::{Commands, Device, DeviceBuffer, Memory, Queue};
-use crate::{kernels::Program, records::LANES};
+use crate::{
+    kernels::{Program, math::MathProgram},
+    math::{self, MathCall},
+    records::{Kernel, LANES},
+};
 
 /// These interfaces do not say how much memory is free.
 const MEMORY_BUDGET: u64 = 3 << 29;
@@ -85,6 +89,43 @@ impl Device for Portable {
             device: self,
         }))
     }
+
+    fn math(&self, call: &MathCall) -> Result<()> {
+        let mut launcher = KernelLauncher::new(MathProgram::settings());
+        let buffers = call
+            .buffers
+            .iter()
+            .map(|buffer| Ok(&buffer.memory::<Allocation>()?.handle));
+        let handles = buffers.collect::<Result<Vec<_>>>()?;
+        handles
+            .iter()
+            .for_each(|handle| bind(&mut launcher, handle, 4));
+        call.scalars
+            .into_iter()
+            .for_each(|scalar| launcher.register_scalar(scalar));
+        let groups = grid(call.scalars[0].div_ceil(math::THREADS));
+        launcher.launch(groups, MathProgram(self.0.properties_shared()), &self.0);
+        // Reading waits for the kernel, and says if it failed.
+        self.0
+            .read_one(part_of(handles[3], 0, 4))
+            .map(drop)
+            .map_err(failed)
+    }
+}
+
+/// Adds a buffer of elements of `size` bytes to a launch.
+#[allow(unsafe_code, reason = "CubeCL has no safe way to bind a buffer")]
+fn bind(launcher: &mut KernelLauncher, handle: &Handle, size: usize) {
+    // SAFETY: the length is the buffer's own.
+    let argument =
+        unsafe { BufferArg::from_raw_parts(handle.clone(), handle.size_in_used() as usize / size) };
+    launcher.register_buffer(argument, size);
+}
+
+/// At least this many workgroups.
+fn grid(groups: u32) -> CubeCount {
+    let rows = groups.div_ceil(MOST_GROUPS);
+    CubeCount::Static(groups.div_ceil(rows), rows, 1)
 }
 
 struct Allocation {
@@ -106,6 +147,15 @@ impl Memory for Allocation {
         let bytes = self.device.0.read_one(part).map_err(failed)?;
         out.copy_from_slice(&bytes[offset as usize % 256..][..out.len()]);
         Ok(())
+    }
+
+    fn fill(&self, bytes: &[u8]) -> Result<()> {
+        let mut words = bytes.to_vec();
+        words.resize(bytes.len().next_multiple_of(4), 0);
+        self.device
+            .0
+            .write(&self.handle, Bytes::from_bytes_vec(words));
+        self.device.0.flush().map_err(failed)
     }
 }
 
@@ -140,26 +190,16 @@ impl Queue for Pending {
             let program = Program {
                 kernel: launch.kernel,
                 native: self.device.has_wide_subgroups(),
-                teams: commands.teams && launch.kernel == crate::records::Kernel::Classic,
+                teams: commands.teams && launch.kernel == Kernel::Classic,
                 properties: client.properties_shared(),
             };
             let mut launcher = KernelLauncher::new(program.settings());
             for (handle, size) in [(&input, 4), (&work, 4), (&out, 1)] {
-                #[allow(unsafe_code, reason = "CubeCL has no safe way to bind a buffer")]
-                // SAFETY: the length is the buffer's own.
-                let argument = unsafe {
-                    BufferArg::from_raw_parts(handle.clone(), handle.size_in_used() as usize / size)
-                };
-                launcher.register_buffer(argument, size);
+                bind(&mut launcher, handle, size);
             }
             launcher.register_scalar(launch.table);
             launcher.register_scalar(launch.count);
-            let rows = launch.groups.div_ceil(MOST_GROUPS);
-            launcher.launch(
-                CubeCount::Static(launch.groups.div_ceil(rows), rows, 1),
-                program,
-                client,
-            );
+            launcher.launch(grid(launch.groups), program, client);
         }
         self.results = vec![part_of(&work, 0, 4 * commands.statuses as u64)];
         self.results.extend(buffer.is_none().then_some(out));

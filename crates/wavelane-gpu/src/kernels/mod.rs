@@ -15,6 +15,7 @@ mod classic;
 mod coefficients;
 mod ht;
 mod lanes;
+pub mod math;
 mod sample;
 mod synthesis;
 
@@ -39,20 +40,36 @@ pub struct Program {
 
 impl Program {
     pub(crate) fn settings(&self) -> KernelSettings {
-        let threads = CubeDim::new_1d(self.kernel.threads());
-        KernelSettings::new(threads.into(), ExecutionMode::Checked, AddressType::U32)
-            .kernel_name(self.kernel.name())
+        settings(self.kernel.name(), self.kernel.threads())
     }
+}
+
+fn settings(name: &str, threads: u32) -> KernelSettings {
+    KernelSettings::new(
+        CubeDim::new_1d(threads).into(),
+        ExecutionMode::Checked,
+        AddressType::U32,
+    )
+    .kernel_name(name)
+}
+
+fn id<T: 'static>(settings: KernelSettings) -> KernelId {
+    KernelId::new::<T>()
+        .address_type(settings.address_type)
+        .cube_dim(settings.cube_dim)
+        .mode(settings.execution_mode)
+}
+
+fn builder(settings: KernelSettings, properties: &DeviceProperties) -> KernelBuilder {
+    let mut builder = KernelBuilder::new(settings);
+    builder.runtime_properties(TargetProperties::default());
+    builder.device_properties(properties);
+    builder
 }
 
 impl KernelMetadata for Program {
     fn id(&self) -> KernelId {
-        let settings = self.settings();
-        KernelId::new::<Self>()
-            .address_type(settings.address_type)
-            .cube_dim(settings.cube_dim)
-            .mode(settings.execution_mode)
-            .info((self.kernel, self.native, self.teams))
+        id::<Self>(self.settings()).info((self.kernel, self.native, self.teams))
     }
 
     fn address_type(&self) -> ElemType {
@@ -63,9 +80,7 @@ impl KernelMetadata for Program {
 impl CubeKernel for Program {
     /// Every kernel takes the three buffers, the place of its table, and the number of its tasks.
     fn define(&self) -> KernelDefinition {
-        let mut builder = KernelBuilder::new(self.settings());
-        builder.runtime_properties(TargetProperties::default());
-        builder.device_properties(&self.properties);
+        let mut builder = builder(self.settings(), &self.properties);
         let buffer = BufferCompilationArg { inplace: None };
         let input = &<[u32] as LaunchArg>::expand(&buffer, &mut builder);
         let work = &mut <[u32] as LaunchArg>::expand(&buffer, &mut builder);
