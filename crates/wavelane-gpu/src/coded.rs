@@ -55,6 +55,7 @@ impl<'a> Coded<'a> {
                 bits: segment.bits.len() as u32,
                 end_pass: segment.passes.end,
                 raw: segment.raw.into(),
+                cut: segment.cut.into(),
                 predictable: segment.predictable.into(),
             };
             take(words::<Segment>()).copy_from_slice(cast_slice(&[record]));

@@ -71,6 +71,7 @@ record! {
         bits: u32,
         end_pass: u32,
         raw: u32,
+        cut: u32,
         predictable: u32,
     }
 }

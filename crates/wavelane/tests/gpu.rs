@@ -80,11 +80,32 @@ fn whole_images_and_requests() {
 #[test]
 fn damaged_files() {
     let mut decoder = with_teams(Teams::Never);
+    let mut losses = String::new();
     for_random_files(200, |encoded, rng| {
-        let bytes = damaged(&encoded.bytes, rng);
-        check(&mut decoder, &bytes, &partial(&as_coded()));
+        let (bytes, request) = (damaged(&encoded.bytes, rng), partial(&as_coded()));
+        let picture = decode_with(&mut decoder, &bytes, &request);
+        losses.extend(picture.iter().flat_map(|it| it.report.missing.clone()));
+        assert_as_on_cpu(picture, &bytes, &request);
         check(&mut decoder, &bytes, &as_coded());
     });
+    for kind in [
+        "segmentation symbol",
+        "predictably",
+        "impossible lengths",
+        "too short",
+        "larger than",
+    ] {
+        assert!(losses.contains(kind), "no file had the fault '{kind}'");
+    }
+}
+
+#[test]
+fn a_symbol_that_the_encoder_cut_short_is_not_damage() {
+    check(
+        &mut with_teams(Teams::Never),
+        include_bytes!("files/cut-short.j2k"),
+        &as_coded(),
+    );
 }
 
 #[test]

@@ -1,7 +1,10 @@
 //! The arithmetic decoder (T.800 C.3), on bits that the host has unstuffed.
 
 use cubecl::prelude::*;
-use wavelane_codestream::classic::tables::{RUN, UNIFORM};
+use wavelane_codestream::classic::{
+    segments::DOUBTFUL_BITS,
+    tables::{RUN, UNIFORM},
+};
 
 use super::{Mode, OWN};
 use crate::kernels::buffers::get;
@@ -169,11 +172,22 @@ impl Coder {
         skips
     }
 
+    /// How many of the segment's bits are not used yet, in two's complement.
+    fn bits_left(&self, segment: &Segment) -> u32 {
+        let position = 16 * self.taken - (15 - self.c.trailing_zeros());
+        segment.bits - (position - (15 + segment.raw))
+    }
+
+    /// Whether a wrong segmentation symbol that ends here proves damage (D.5).
+    pub fn is_sure(&self, segment: &Segment) -> bool {
+        let from_start = self.bits_left(segment) - comptime!(DOUBTFUL_BITS.start as u32);
+        segment.cut == 0 || from_start >= comptime!(DOUBTFUL_BITS.len() as u32)
+    }
+
     /// Checks predictable termination (D.4.2, D.6) after a segment's last pass.
     pub fn ends_well(&self, segment: &Segment) -> bool {
         let register = self.c >> 16;
-        let used = 16 * self.taken - (15 - self.c.trailing_zeros()) - (15 + segment.raw);
-        let spare = segment.bits - used;
+        let spare = self.bits_left(segment);
         let raw = spare < 8 && (register ^ 0x5555) >> (16 - spare % 8) == 0;
         let coded = spare + 8 < 16 && register >> (15 - spare % 8) == 0;
         select(segment.raw != 0, raw, coded)

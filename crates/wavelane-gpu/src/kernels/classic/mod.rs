@@ -219,6 +219,7 @@ fn decode_block(
                 segment.bits = next.bits;
                 segment.end_pass = next.end_pass;
                 segment.raw = next.raw;
+                segment.cut = next.cut;
                 segment.predictable = next.predictable;
                 next_segment = coder.start(input, next_segment, &segment);
                 first_pass = pass;
@@ -232,7 +233,7 @@ fn decode_block(
                 );
                 if block.style & BlockStyle::SEGMENTATION as u32 != 0 {
                     let symbol = coder.number(input, shared, 4, mode);
-                    if symbol != 0b1010 && fault == 0 {
+                    if symbol != 0b1010 && fault == 0 && coder.is_sure(&segment) {
                         fault = status::SEGMENTATION | pass << 8;
                     }
                 }
