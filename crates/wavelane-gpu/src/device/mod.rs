@@ -4,7 +4,7 @@ mod cuda;
 #[cfg(any(feature = "vulkan", feature = "metal"))]
 mod portable;
 
-use std::{any::Any, fmt, ops::Range, sync::Arc};
+use std::{any::Any, env, fmt, ops::Range, sync::Arc};
 
 use wavelane_codestream::{Error, Result};
 
@@ -43,7 +43,17 @@ impl Gpu {
     }
 
     /// Opens the first back end that has a device, or says why none has.
+    ///
+    /// `WAVELANE_GPU=cuda|vulkan|metal` allows only that one.
     pub fn first() -> Result<Self> {
+        if let Some(name) = env::var_os("WAVELANE_GPU") {
+            let named = Backend::ALL
+                .into_iter()
+                .find(|backend| name.eq_ignore_ascii_case(backend.to_string()));
+            return Self::open(named.ok_or_else(|| {
+                Error::Device("WAVELANE_GPU must be cuda, vulkan or metal".into())
+            })?);
+        }
         let mut reasons = Vec::new();
         for backend in Backend::ALL {
             match Self::try_open(backend) {
