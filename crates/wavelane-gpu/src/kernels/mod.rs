@@ -4,6 +4,7 @@
 
 #![allow(
     clippy::too_many_arguments,
+    clippy::cast_abs_to_unsigned,
     clippy::manual_div_ceil,
     clippy::manual_is_multiple_of,
     clippy::manual_range_contains,

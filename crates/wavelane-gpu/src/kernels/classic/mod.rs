@@ -129,6 +129,10 @@ impl Chunks {
 }
 
 #[cube]
+#[allow(
+    clippy::collapsible_if,
+    reason = "the outer test is made when the kernel is compiled"
+)]
 pub fn decode(
     input: &[u32],
     work: &mut [u32],

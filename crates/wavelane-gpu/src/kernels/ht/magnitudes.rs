@@ -132,7 +132,7 @@ pub fn decode(input: &[u32], work: &mut [u32], table: u32, count: u32, #[comptim
                     let bits = ((get(&*work, word + 1) as u64) << 32 | get(&*work, word) as u64)
                         >> (at % 32) as u64;
                     let top = (1u64 << length as u64) as u32;
-                    values[j as usize] = bits as u32 & (top - 1) | (k & code >> (j + 4)) * top;
+                    values[j as usize] = bits as u32 & (top - 1) | ((k & code >> (j + 4)) * top);
                     at += length;
                 }
                 let mut lower = 0u32;
