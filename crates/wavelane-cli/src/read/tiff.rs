@@ -7,7 +7,7 @@ use std::{
 
 use tiff::{
     ColorType, TiffError,
-    decoder::{Decoder, Limits, ifd::Value},
+    decoder::{ChunkType, Decoder, Limits, ifd::Value},
     tags::Tag,
 };
 use wavelane::{
@@ -190,7 +190,13 @@ impl Tiff {
                     across.min(width - column * across) as usize,
                 );
                 let stride = (count * pixel_bytes * usize::from(self.bits.min(8))).div_ceil(8);
-                allocate(&mut self.chunk, stride as u64 * u64::from(rows), share)?;
+                // In all planes but the first, the library gives the last tiles with their padding.
+                let is_tiled = self.tiff.get_chunk_type() == ChunkType::Tile;
+                allocate(
+                    &mut self.chunk,
+                    (stride as u64).saturating_mul(if is_tiled { down } else { rows }.into()),
+                    share,
+                )?;
                 let index = index.try_into().map_err(io::Error::other)?;
                 self.tiff
                     .read_chunk_bytes(index, &mut self.chunk)

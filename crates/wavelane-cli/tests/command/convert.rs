@@ -333,3 +333,45 @@ fn pipes_work_at_both_ends() {
             .is_empty()
     );
 }
+
+#[test]
+fn a_tiff_may_have_planes_of_tiles() {
+    // 17 x 17 pixels in tiles of 16 x 16; each of the twelve tiles is filled with its number.
+    let (offsets, counts, tiles) = (8u32, 8 + 48, 8 + 96);
+    let mut file = [&b"II*\0"[..], &(tiles + 12 * 256u32).to_le_bytes()].concat();
+    file.extend((0..12).flat_map(|tile| (tiles + 256 * tile).to_le_bytes()));
+    file.extend(256u32.to_le_bytes().repeat(12));
+    file.extend((0..12).flat_map(|tile| [tile; 256]));
+    let sizes = [
+        (256u16, 1u32, 17),
+        (257, 1, 17),
+        (258, 1, 8),
+        (262, 1, 2),
+        (277, 1, 3),
+        (284, 1, 2),
+    ];
+    let places = [
+        (322, 1, 16),
+        (323, 1, 16),
+        (324, 12, offsets),
+        (325, 12, counts),
+    ];
+    file.extend([10, 0]);
+    for (tag, count, value) in sizes.into_iter().chain(places) {
+        file.extend(
+            [
+                &tag.to_le_bytes()[..],
+                &[4, 0],
+                &count.to_le_bytes(),
+                &u32::to_le_bytes(value),
+            ]
+            .concat(),
+        );
+    }
+    file.extend([0; 4]);
+    let tiles = (0..17 * 17).map(|at| (at / 17 / 16 * 2 + at % 17 / 16) as u8);
+    assert_eq!(
+        read(&file, "--format srgb8"),
+        Vec::from_iter(tiles.flat_map(|tile| [tile, tile + 4, tile + 8]))
+    );
+}
