@@ -66,3 +66,7 @@ struct Manual;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/pixel-formats.md")]
 struct PixelManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/gpu.md")]
+struct GpuManual;
