@@ -261,7 +261,13 @@ pub fn from_rgb(format: Format, video: Video, (rgb, is_linear): (Rgb, bool), alp
         (Model::Ycbcr | Model::Video, _) => {
             let ((kr, kb), [r, g, b]) = (weights(format, video), encoded());
             let y = kr * r + (1.0 - kr - kb) * g + kb * b;
-            [y, (b - y) / (2.0 - 2.0 * kb), (r - y) / (2.0 - 2.0 * kr)]
+            if kr == 0.299 {
+                // GEGL defines BT.601's chroma by factors of six decimals.
+                let cb = -0.168736 * r - 0.331264 * g + 0.5 * b;
+                [y, cb, 0.5 * r - 0.418688 * g - 0.081312 * b]
+            } else {
+                [y, (b - y) / (2.0 - 2.0 * kb), (r - y) / (2.0 - 2.0 * kr)]
+            }
         }
         (Model::Hsv, _) => {
             let [r, g, b] = encoded();
