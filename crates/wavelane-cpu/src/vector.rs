@@ -168,6 +168,7 @@ mod x86 {
     use std::arch::x86_64::*;
 
     use fearless_simd::{Avx2, Avx512, Sse4_2, kernel, prelude::*, u8x16};
+    use wavelane_math::call;
 
     kernel!(
         #[inline(always)]
@@ -175,19 +176,6 @@ mod x86 {
             _mm_prefetch::<_MM_HINT_T0>(address);
         }
     );
-
-    /// Calls an intrinsic on two vectors.
-    macro_rules! call {
-        ($level:ident, $raw:ty, $simd:expr, $intrinsic:ident($a:expr, $b:expr)) => {{
-            kernel!(
-                #[inline(always)]
-                fn call(_simd: $level, a: $raw, b: $raw) -> $raw {
-                    $intrinsic(a, b)
-                }
-            );
-            call($simd, $a.into(), $b.into()).simd_into($simd)
-        }};
-    }
 
     macro_rules! lanes {
         ($level:ident, $raw:ty, |$part:ident| $join:expr, [$zip_low:ident, $zip_high:ident, $words_low:ident, $words_high:ident, $pack:ident, $multiply_high:ident]) => {

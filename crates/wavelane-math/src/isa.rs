@@ -94,3 +94,18 @@ macro_rules! dispatch {
         }
     };
 }
+
+/// Calls an intrinsic on two vectors. The caller imports it, and `fearless_simd::kernel`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! call {
+    ($level:ident, $raw:ty, $simd:expr, $intrinsic:ident($a:expr, $b:expr)) => {{
+        kernel!(
+            #[inline(always)]
+            fn call(_simd: $level, a: $raw, b: $raw) -> $raw {
+                $intrinsic(a, b)
+            }
+        );
+        call($simd, $a.into(), $b.into()).simd_into($simd)
+    }};
+}

@@ -127,6 +127,7 @@ mod x86 {
     use std::arch::x86_64::*;
 
     use fearless_simd::{Avx2, Sse4_2, kernel, prelude::*, u8x16};
+    use wavelane_math::call;
 
     kernel!(
         #[inline(always)]
@@ -134,19 +135,6 @@ mod x86 {
             _mm_prefetch::<_MM_HINT_T0>(address);
         }
     );
-
-    /// Calls an intrinsic on two vectors.
-    macro_rules! call {
-        ($level:ident, $raw:ty, $simd:expr, $intrinsic:ident($a:expr, $b:expr)) => {{
-            kernel!(
-                #[inline(always)]
-                fn call(_simd: $level, a: $raw, b: $raw) -> $raw {
-                    $intrinsic(a, b)
-                }
-            );
-            call($simd, $a.into(), $b.into()).simd_into($simd)
-        }};
-    }
 
     /// Defines the methods that are one intrinsic each.
     macro_rules! methods {
