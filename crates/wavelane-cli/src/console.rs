@@ -3,7 +3,6 @@
 use std::{
     fmt::Display,
     io::{self, IsTerminal, Write},
-    process::ExitCode,
     sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
@@ -57,11 +56,11 @@ impl Console {
         self.status = self.status.max(status);
     }
 
-    pub fn finish(self) -> ExitCode {
+    pub fn finish(self) -> u8 {
         if let Some(shown) = self.shown_bar() {
             shown.finish_and_clear();
         }
-        self.status.into()
+        self.status
     }
 
     fn shown_bar(&self) -> Option<&ProgressBar> {
