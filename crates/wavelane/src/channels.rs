@@ -6,7 +6,7 @@ use wavelane_codestream::{
 };
 use wavelane_pixel::{LabEncoding, Profile};
 
-use crate::{Alpha, ColorSpace, Result};
+use crate::{Alpha, ColorSpace, Result, wrapper::describes};
 
 /// The channels of an image and their colour space.
 pub(crate) struct Channels {
@@ -31,21 +31,19 @@ impl Channels {
             Some(Err(what)) => (None, Some(what)),
             None => (None, None),
         };
+        // JP2 cannot name X'Y'Z', so a cinema frame has a stand-in.
+        named.take_if(|_| boxes.is_color_unknown && guess(&order, header) == ColorSpace::CinemaXyz);
         if let Some(color) = named.take_if(|color| !fits(*color)) {
             boxes.warnings.push(format!(
                 "ignored colour space {color}: there are too few channels"
             ));
         }
         let mut profile = boxes.metadata.icc.clone().map(Profile::new);
-        let agrees = |profiled: ColorSpace| match named {
-            Some(ColorSpace::ESrgb | ColorSpace::Romm) => profiled == ColorSpace::Rgb,
-            Some(color) => profiled == color,
-            None => fits(profiled),
+        let agrees = |profile: &Profile| match named {
+            Some(color) => describes(profile, color),
+            None => fits(profile.color()),
         };
-        if profile
-            .take_if(|profile| !agrees(profile.color()))
-            .is_some()
-        {
+        if profile.take_if(|profile| !agrees(profile)).is_some() {
             boxes
                 .warnings
                 .push("ignored the ICC profile: it does not describe these channels".into());
@@ -130,6 +128,7 @@ fn name(color: Color) -> Result<ColorSpace, String> {
             // BT.709's primaries are sRGB's, and its curve is shown as if it were sRGB's.
             let is_srgb = matches!((primaries, transfer), (1, 1 | 6 | 13));
             match (is_srgb, matrix, full_range) {
+                (false, 0, true) if (primaries, transfer) == (10, 17) => ColorSpace::CinemaXyz,
                 (true, 0, true) => ColorSpace::Rgb,
                 (true, 1, false) => ColorSpace::Ycbcr709,
                 (true, 5 | 6, false) => ColorSpace::Ycbcr601,

@@ -34,6 +34,8 @@ mod picture;
 mod plan;
 mod resident;
 mod stage;
+#[allow(dead_code)]
+mod wrapper;
 
 pub use crate::image::Image;
 pub use decoder::{Buffer, Decoder, DecoderOptions, Rows, Threads};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::boxes::Fields;
+use super::{Container, boxes::Fields};
 
 /// A colour space that a file names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,4 +74,62 @@ impl Choice {
         let vendor = self.has_vendor.then_some(Color::Vendor);
         (self.named.map(|(color, _)| color).or(vendor), self.profile)
     }
+}
+
+impl Color {
+    /// The contents of the box that names this space.
+    pub(super) fn to_box(self) -> Option<Vec<u8>> {
+        let enumerated = |values: &[u32]| {
+            let values = values.iter().flat_map(|value| value.to_be_bytes());
+            Vec::from_iter([1, 0, 0].into_iter().chain(values))
+        };
+        Some(match self {
+            Self::Enumerated(space) => enumerated(&[space]),
+            Self::Lab(None) => enumerated(&[14]),
+            Self::Lab(Some([l, a, b])) => {
+                let illuminant = u32::from_be_bytes(*b"\0D50");
+                enumerated(&[14, l.0, l.1, a.0, a.1, b.0, b.1, illuminant])
+            }
+            Self::Parameterized {
+                primaries,
+                transfer,
+                matrix,
+                full_range,
+            } => {
+                let codes = [primaries, transfer, matrix].map(u16::to_be_bytes);
+                let range = [u8::from(full_range) << 7];
+                [&[5, 0, 0], codes.as_flattened(), &range].concat()
+            }
+            Self::Vendor => return None,
+        })
+    }
+
+    /// Whether a file of this kind can name this space, without the help of Part 2.
+    pub(super) fn belongs_in(self, container: Container) -> bool {
+        match self {
+            Self::Enumerated(16..=18) => true,
+            Self::Parameterized { .. } => container == Container::Jph,
+            _ => container == Container::Jpx,
+        }
+    }
+}
+
+/// Whether a profile is of the few kinds that JP2 allows (Table I.9): curves, and at most a matrix.
+pub(super) fn is_restricted(profile: &[u8]) -> bool {
+    let Some((header, table)) = profile.split_first_chunk::<132>() else {
+        return false;
+    };
+    let count = u32::from_be_bytes([header[128], header[129], header[130], header[131]]);
+    let has = |tag: &[u8]| {
+        let mut entries = table.chunks_exact(12).take(count as usize);
+        entries.any(|entry| entry.starts_with(tag))
+    };
+    let needed: &[&[u8]] = match &header[16..24] {
+        b"GRAYXYZ " => &[b"kTRC"],
+        b"RGB XYZ " => &[b"rXYZ", b"gXYZ", b"bXYZ", b"rTRC", b"gTRC", b"bTRC"],
+        _ => return false,
+    };
+    matches!(&header[12..16], b"scnr" | b"mntr")
+        && needed.iter().all(|tag| has(tag))
+        && !has(b"A2B0")
 }

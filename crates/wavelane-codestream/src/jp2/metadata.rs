@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::boxes::Fields;
 
-const XMP: [u8; 16] = 0xbe7acfcb_97a9_42e8_9c71_999491e3afac_u128.to_be_bytes();
-const GEOJP2: [u8; 16] = 0xb14bf8bd_083d_4b43_a5ae_8cd7d5a6ce03_u128.to_be_bytes();
-const EXIF: [u8; 16] = *b"JpgTiffExif->JP2";
+pub(super) const XMP: [u8; 16] = 0xbe7acfcb_97a9_42e8_9c71_999491e3afac_u128.to_be_bytes();
+pub(super) const GEOJP2: [u8; 16] = 0xb14bf8bd_083d_4b43_a5ae_8cd7d5a6ce03_u128.to_be_bytes();
+pub(super) const EXIF: [u8; 16] = *b"JpgTiffExif->JP2";
 const ADOBE_EXIF: [u8; 16] = 0x0537cdab_9d0c_4431_a72a_fa561f2a113e_u128.to_be_bytes();
 
 /// What a file says besides its pixels. Clones share the bytes.
@@ -81,5 +81,42 @@ impl Resolution {
         let exponents: [u8; 2] = fields.array()?;
         let [y, x] = [0, 1].map(|i| fractions[i] * 10f64.powi((exponents[i] as i8).into()));
         (x.is_normal() && y.is_normal()).then_some(Self { x, y })
+    }
+}
+
+impl Resolution {
+    /// The nearest values that a resolution box holds, or nothing if they are out of its range.
+    pub(super) fn to_box(self) -> Option<Vec<u8>> {
+        let ((y, y_exponent), (x, x_exponent)) = (scientific(self.y)?, scientific(self.x)?);
+        let fractions = [y, x].into_iter().flatten().flat_map(u16::to_be_bytes);
+        Some(Vec::from_iter(
+            fractions.chain([y_exponent as u8, x_exponent as u8]),
+        ))
+    }
+}
+
+/// A numerator, a denominator and a power of ten. Whole dots per inch come out exactly.
+fn scientific(value: f64) -> Option<([u16; 2], i8)> {
+    let magnitude = i8::try_from(value.log10().floor() as i64).ok()?;
+    let candidates = (-4..=4).filter_map(|shift| {
+        let exponent = magnitude.checked_add(shift)?;
+        let scaled = value / 10f64.powi(exponent.into());
+        let [above, below] = fraction(scaled)?;
+        let error = (f64::from(above) / f64::from(below) / scaled - 1.0).abs();
+        Some((error, [above, below], exponent))
+    });
+    let best = candidates.min_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some((best.1, best.2))
+}
+
+/// The last convergent of the continued fraction whose terms fit.
+fn fraction(mut rest: f64) -> Option<[u16; 2]> {
+    let (mut older, mut best) = ([0.0, 1.0], [1.0, 0.0]);
+    loop {
+        let next = [0, 1].map(|i| rest.floor() * best[i] + older[i]);
+        if !next.iter().all(|term| (0.0..=65535.0).contains(term)) {
+            return (best[0] * best[1] > 0.0).then(|| best.map(|term| term as u16));
+        }
+        (older, best, rest) = (best, next, 1.0 / rest.fract());
     }
 }

@@ -4,13 +4,17 @@ mod boxes;
 mod channels;
 mod color;
 mod metadata;
+mod rebrand;
 mod walk;
+mod write;
 
 use std::ops::Range;
 
 pub use channels::{ChannelOrder, ChannelSource, Column, Opacity};
 pub use color::Color;
 pub use metadata::{Metadata, Resolution, UuidBox};
+pub use rebrand::Rebranded;
+pub use write::{Description, codestream_box};
 
 use crate::{Result, Source};
 
@@ -37,6 +41,8 @@ pub struct Boxes {
     pub codestream: Range<u64>,
     /// The colour space, if the file names one. `metadata.icc` takes its place where present.
     pub color: Option<Color>,
+    /// Whether the image header says that `color` is only a stand-in (UnkC).
+    pub is_color_unknown: bool,
     /// The columns of the palette, if there is one.
     pub palette: Vec<Column>,
     /// Everything but the comments, which are in the codestream.

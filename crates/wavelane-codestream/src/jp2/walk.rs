@@ -11,14 +11,14 @@ use super::{
 use crate::{Error, Result, Source};
 
 /// The whole signature box (I.5.1).
-const SIGNATURE: &[u8] = b"\0\0\0\x0cjP  \r\n\x87\n";
+pub(super) const SIGNATURE: &[u8] = b"\0\0\0\x0cjP  \r\n\x87\n";
 const SOC_SIZ: &[u8] = b"\xff\x4f\xff\x51";
 const EOC: &[u8] = b"\xff\xd9";
 
 /// The deepest nesting that is followed. GML needs three levels.
 const MAX_DEPTH: usize = 16;
 /// The longest box that says how to read the pixels: more than the largest legal palette.
-const MAX_HEADER_BOX: u64 = 2 << 20;
+pub(super) const MAX_HEADER_BOX: u64 = 2 << 20;
 /// The most metadata that is kept, counting `BOX_COST` for each box.
 const MAX_METADATA: u64 = 128 << 20;
 const BOX_COST: u64 = 256;
@@ -197,6 +197,7 @@ impl Walk<'_> {
                     return part_2(&format!("compression type {compression}, not JPEG 2000"));
                 }
                 boxes.size = Some((width, height, components));
+                boxes.is_color_unknown = fields.u8() == Some(1);
             }
             b"pclr" => {
                 let (palette, is_clamped) = channels::palette(fields).ok_or_else(damaged)??;
