@@ -185,12 +185,7 @@ impl<'a> Codestream<'a> {
         .map_err(located)?;
 
         let style = layout.style;
-        let whole_tile = [Volume {
-            resolutions: 0..33,
-            components: 0..u16::MAX,
-            layers: style.layers,
-            progression: style.progression,
-        }];
+        let whole_tile = [Volume::whole(style)];
         let listed_volumes = [&headers.parameters.volumes, &self.header.parameters.volumes];
         let volumes = listed_volumes
             .into_iter()

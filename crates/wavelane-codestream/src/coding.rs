@@ -1,6 +1,6 @@
 //! Coding parameters: the COD, COC, QCD, QCC, RGN and POC marker segments (T.800 A.6).
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range, str::FromStr};
 
 use crate::{
     CellSize, Error, Rect, Result,
@@ -19,12 +19,35 @@ pub enum Progression {
 }
 
 impl Progression {
+    /// Every order with its name, by its number.
+    pub const NAMES: &[(&str, Self)] = &[
+        ("LRCP", Self::LRCP),
+        ("RLCP", Self::RLCP),
+        ("RPCL", Self::RPCL),
+        ("PCRL", Self::PCRL),
+        ("CPRL", Self::CPRL),
+    ];
+
     fn read(segment: &mut Segment) -> Result<Self> {
-        let all = [Self::LRCP, Self::RLCP, Self::RPCL, Self::PCRL, Self::CPRL];
-        let order = all.get(usize::from(segment.u8()?));
+        let order = Self::NAMES.get(usize::from(segment.u8()?));
         order
-            .copied()
+            .map(|&(_, order)| order)
             .ok_or_else(|| segment.damaged("unknown progression order"))
+    }
+}
+
+impl FromStr for Progression {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let found = Self::NAMES
+            .iter()
+            .find(|it| it.0.eq_ignore_ascii_case(name));
+        found.map(|&(_, order)| order).ok_or_else(|| {
+            Error::Request(format!(
+                "unknown progression {name:?}; expected LRCP, RLCP, RPCL, PCRL or CPRL"
+            ))
+        })
     }
 }
 
@@ -180,15 +203,24 @@ impl ComponentStyle {
 }
 
 /// What QCD or QCC says of a tile-component.
-#[derive(Clone, Debug)]
-pub(crate) struct Quantization {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Quantization {
+    /// The number of guard bits.
     pub guard_bits: u8,
-    derived: bool,
+    /// One of the three styles of Table A.28.
+    pub style: u8,
     /// Five bits of exponent and eleven of mantissa for each sub-band.
-    steps: Vec<u16>,
+    pub steps: Vec<u16>,
 }
 
 impl Quantization {
+    /// Only exponents, for the reversible wavelet.
+    pub const NONE: u8 = 0;
+    /// One step, from which the others follow.
+    pub const DERIVED: u8 = 1;
+    /// A step for each sub-band.
+    pub const EXPOUNDED: u8 = 2;
+
     fn read(segment: &mut Segment) -> Result<Self> {
         let kind = segment.u8()?;
         let steps: Vec<u16> = match kind & 31 {
@@ -210,14 +242,14 @@ impl Quantization {
         segment.require(!steps.is_empty(), "no step sizes")?;
         Ok(Self {
             guard_bits: kind >> 5,
-            derived: kind & 31 == 1,
+            style: kind & 31,
             steps,
         })
     }
 
     /// The exponent and mantissa of a sub-band, counted in packet order (E.1.1.1).
     pub fn step(&self, band: usize) -> Result<(i32, u16)> {
-        let (listed, finer) = if self.derived {
+        let (listed, finer) = if self.style == Self::DERIVED {
             (0, band.saturating_sub(1) / 3)
         } else {
             (band, 0)
@@ -230,19 +262,36 @@ impl Quantization {
 }
 
 /// The packets that one entry of POC covers, and their order (B.12.2).
-#[derive(Clone, Debug)]
-pub(crate) struct Volume {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Volume {
+    /// The resolution levels, of which 0 is the lowest.
     pub resolutions: Range<u8>,
+    /// The components.
     pub components: Range<u16>,
+    /// The layers below this one, but for packets that an earlier entry covers.
     pub layers: u16,
+    /// Their order.
     pub progression: Progression,
+}
+
+impl Volume {
+    /// All the packets of a tile without POC.
+    pub(crate) fn whole(style: TileStyle) -> Self {
+        Self {
+            resolutions: 0..33,
+            components: 0..u16::MAX,
+            layers: style.layers,
+            progression: style.progression,
+        }
+    }
 }
 
 /// A default and its exceptions by component.
 #[derive(Clone, Debug)]
-pub(crate) struct ByComponent<T> {
+#[allow(missing_docs, reason = "the type's own line says it")]
+pub struct ByComponent<T> {
     pub default: Option<T>,
-    exceptions: BTreeMap<u16, T>,
+    pub exceptions: BTreeMap<u16, T>,
 }
 
 impl<T> Default for ByComponent<T> {
@@ -255,6 +304,7 @@ impl<T> Default for ByComponent<T> {
 }
 
 impl<T> ByComponent<T> {
+    /// What holds for a component.
     pub fn get(&self, component: u16) -> Option<&T> {
         self.exceptions.get(&component).or(self.default.as_ref())
     }
@@ -262,17 +312,22 @@ impl<T> ByComponent<T> {
 
 /// The coding parameters of the main header, or of one tile's headers.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Parameters {
+pub struct Parameters {
+    /// From COD.
     pub tile: Option<TileStyle>,
+    /// From COD and COC.
     pub styles: ByComponent<ComponentStyle>,
+    /// From QCD and QCC.
     pub quantization: ByComponent<Quantization>,
+    /// From RGN.
     pub roi_shifts: ByComponent<u8>,
+    /// From POC.
     pub volumes: Vec<Volume>,
 }
 
 impl Parameters {
     /// Takes in a marker segment. One that holds no coding parameters is passed over.
-    pub fn read(&mut self, mut segment: Segment, components: usize) -> Result<()> {
+    pub(crate) fn read(&mut self, mut segment: Segment, components: usize) -> Result<()> {
         let segment = &mut segment;
         let component = |segment: &mut Segment| {
             let index = segment.component(components)?;

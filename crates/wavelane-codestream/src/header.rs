@@ -53,7 +53,8 @@ pub struct Header {
     pub comments: Vec<Comment>,
     /// Whether TLM lists the tile-parts.
     pub has_tlm: bool,
-    pub(crate) parameters: Parameters,
+    /// The coding parameters.
+    pub parameters: Parameters,
 }
 
 /// What the main header says of the tile-parts that follow it.

@@ -24,6 +24,7 @@ mod source;
 mod tile_parts;
 pub mod transform;
 mod walk;
+pub mod write;
 
 pub use codestream::Codestream;
 pub use coding::{BlockStyle, ComponentStyle, Progression, TileStyle, Wavelet};

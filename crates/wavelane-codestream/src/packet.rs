@@ -105,8 +105,8 @@ pub(crate) struct Node {
     passes: u16,
 }
 
-const INCLUSION: usize = 0;
-const ZERO_PLANES: usize = 1;
+pub const INCLUSION: usize = 0;
+pub const ZERO_PLANES: usize = 1;
 
 /// More bit-planes than the largest exponent, guard bits and region-of-interest shift give.
 const MOST_PLANES: u16 = 300;
@@ -125,7 +125,7 @@ pub(crate) struct Trees {
     blocks: Rect,
     /// Each level's first node and width.
     levels: [(u32, u32); 16],
-    depth: usize,
+    pub depth: usize,
     pub nodes: usize,
 }
 
@@ -151,7 +151,7 @@ impl Trees {
     }
 
     #[inline]
-    fn node(&self, level: usize, x: u32, y: u32) -> usize {
+    pub fn node(&self, level: usize, x: u32, y: u32) -> usize {
         let (first, width) = self.levels[level & 15];
         (first + (y >> level) * width + (x >> level)) as usize
     }
