@@ -10,10 +10,10 @@ use wavelane_codestream::{
 use wavelane_math::Isa;
 
 use crate::{
-    DeviceBuffer, Gpu,
+    DeviceBuffer, Gpu, Stream,
     deliver::deliver,
     device::Queue,
-    part::{Part, direct_planes, plane_bytes},
+    part::{Part, direct_planes, place_planes},
     wave::Wave,
 };
 
@@ -98,54 +98,56 @@ impl Engine {
 
     /// The size of the buffer that [`Engine::run_on_device`] needs for these orders.
     pub fn bytes_for(orders: &[Order]) -> u64 {
+        let mut end = 0;
         orders
             .iter()
-            .flat_map(plane_sizes)
-            .fold(0, u64::saturating_add)
+            .for_each(|order| drop(place_planes(order, &mut end)));
+        end
     }
 
     /// Decodes into a buffer on the engine's device, one image after another, and waits for it.
+    /// Nothing is written before the work that `stream` has now is done.
     ///
     /// A plane must be stored samples, interleaved or not, with no enlarging or conversion.
     pub fn run_on_device(
         &mut self,
         orders: Vec<Order>,
         buffer: &mut DeviceBuffer,
-    ) -> Vec<Result<Placed>> {
+        stream: Option<Stream>,
+    ) -> Result<Vec<Result<Placed>>> {
+        if let Some(stream) = stream {
+            self.queues
+                .iter_mut()
+                .try_for_each(|queue| queue.follow(stream))?;
+        }
         let (mut end, mut places) = (0u64, Vec::new());
         let works = orders.into_iter().map(|order| {
-            let start = end;
-            let planes = plane_sizes(&order).map(|size| {
-                let place = end;
-                end = end.saturating_add(size);
-                place
+            let planes = place_planes(&order, &mut end);
+            let target = Target::Device(planes.iter().map(|place| buffer.start + place).collect());
+            places.push(planes);
+            let refusal = direct_planes(&order).is_none().then(|| {
+                Error::Unsupported("pixel conversion of a result that stays on the GPU".into())
             });
-            places.push(planes.collect());
-            let refusal = if direct_planes(&order).is_none() {
-                Some(Error::Unsupported(
-                    "pixel conversion of a result that stays on the GPU".into(),
-                ))
-            } else {
-                (end > buffer.len()).then(|| {
-                    Error::Request(format!(
-                        "the device buffer needs {end} bytes or more; it has {}",
-                        buffer.len()
-                    ))
-                })
-            };
             Work {
                 end: refusal.map(Err),
-                ..Work::new(order, Target::Device(start))
+                ..Work::new(order, target)
             }
         });
-        let reports = self.run_all(works.collect(), Some(buffer));
+        let works = works.collect();
+        if end > buffer.len() {
+            return Err(Error::Request(format!(
+                "the device buffer needs {end} bytes; it has {}",
+                buffer.len()
+            )));
+        }
+        let reports = self.run_all(works, Some(buffer));
         let placed = |(report, planes): (Result<Report>, _)| {
             Ok(Placed {
                 planes,
                 report: report?,
             })
         };
-        reports.into_iter().zip(places).map(placed).collect()
+        Ok(reports.into_iter().zip(places).map(placed).collect())
     }
 
     fn run_all(
@@ -163,7 +165,10 @@ impl Engine {
             (Some(end), _) => end.map(|()| work.report),
             (None, Some(Error::Device(why))) => Err(Error::Device(why.clone())),
             (None, Some(Error::Limit(why))) => Err(Error::Limit(why.clone())),
-            (None, _) => unreachable!("only the device or a lack of memory stops a run"),
+            (None, Some(Error::Request(why))) => Err(Error::Request(why.clone())),
+            (None, _) => {
+                unreachable!("only the device, its buffer or a lack of memory stops a run")
+            }
         };
         works.into_iter().map(result).collect()
     }
@@ -258,15 +263,6 @@ impl Engine {
     }
 }
 
-fn plane_sizes(order: &Order) -> impl Iterator<Item = u64> {
-    order.planes.iter().map(|plane| {
-        plane_bytes(
-            plane.pixels(order.request.area),
-            plane.renderer.pixel_bytes(),
-        )
-    })
-}
-
 /// The parts of the next wave, at most one of each job. No job before `first` has any left.
 fn next_parts<'a>(
     works: &mut [Work<'a>],
@@ -316,8 +312,8 @@ fn next_parts<'a>(
 
 enum Target<'a> {
     Host(Destination<'a>),
-    /// A place in the caller's device buffer.
-    Device(u64),
+    /// Each plane's place in the caller's device buffer.
+    Device(Vec<u64>),
 }
 
 /// A job, and how far it has come.
@@ -392,12 +388,12 @@ impl<'a> Work<'a> {
             .min((whole.y1 - self.row).into()) as u32;
         loop {
             let area = Rect::new(whole.columns(), self.row..self.row + rows);
-            let place = match self.target {
-                Target::Host(_) => None,
-                Target::Device(place) => Some(place),
-            };
             let tiles = self.tiles_under(area)?;
-            let mut part = Part::new(job, &self.order, area, tiles, place);
+            let places = match &self.target {
+                Target::Host(_) => None,
+                Target::Device(places) => Some(&places[..]),
+            };
+            let mut part = Part::new(job, &self.order, area, tiles, places);
             let (device, host) = part.memory(self.downloads());
             let span = part.out_bytes().end - part.out_bytes().start;
             if device <= wave_bytes && host <= self.host_bytes() && span <= MOST_WAVE_BYTES {

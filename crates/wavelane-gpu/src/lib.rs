@@ -23,7 +23,7 @@ mod tables;
 mod wave;
 
 pub use self::{
-    device::{Backend, DeviceBuffer, Gpu},
+    device::{Backend, DeviceBuffer, Gpu, Stream},
     engine::{Engine, EngineOptions, Placed, Teams},
     math::{DeviceMath, DeviceOperand, Function},
 };

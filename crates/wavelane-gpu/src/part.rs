@@ -85,13 +85,13 @@ pub struct Part<'a> {
 }
 
 impl<'a> Part<'a> {
-    /// `place` is where the job's planes start in the caller's device buffer, if they go there.
+    /// `places` are where the job's planes start in the caller's device buffer, if they go there.
     pub fn new(
         job: usize,
         order: &Order<'a>,
         area: Rect,
         tiles: Vec<Arc<Tile>>,
-        place: Option<u64>,
+        places: Option<&[u64]>,
     ) -> Self {
         let (header, reduce) = (order.codestream.header(), order.request.reduce);
         let planes = direct_planes(order);
@@ -120,14 +120,15 @@ impl<'a> Part<'a> {
                 header.samples_under(component, area, reduce)
             }
         };
-        let mut start = place.unwrap_or(0);
+        let mut start = 0;
         let groups =
             planes.unwrap_or_else(|| order.components().into_iter().map(|it| vec![it]).collect());
         for (index, components) in groups.into_iter().enumerate() {
             let samples = window(components[0]);
             let pixel_bytes =
                 components.len() * header.components[usize::from(components[0])].sample_bytes();
-            let whole = place.map_or(samples, |_| order.planes[index].pixels(order.request.area));
+            let whole = places.map_or(samples, |_| order.planes[index].pixels(order.request.area));
+            start = places.map_or(start, |places| places[index]);
             let skipped =
                 u64::from(samples.y0 - whole.y0) * u64::from(whole.width()) * pixel_bytes as u64;
             part.outputs.push(Output {
@@ -343,6 +344,18 @@ impl<'a> Part<'a> {
             .drain(..)
             .try_for_each(|error| report.tolerate(partial, error))
     }
+}
+
+/// Gives each plane of an order the next place from `end` on that suits its samples.
+pub fn place_planes(order: &Order, end: &mut u64) -> Vec<u64> {
+    let places = order.planes.iter().map(|plane| {
+        let start = end.next_multiple_of(plane.renderer.output().sample.bytes() as u64);
+        let pixels = plane.pixels(order.request.area).area();
+        let bytes = pixels.saturating_mul(plane.renderer.pixel_bytes() as u64);
+        *end = start.saturating_add(bytes).min(1 << 60);
+        start
+    });
+    places.collect()
 }
 
 /// The room for a plane, so that the next is aligned. The host's renderer reads a little past the end.

@@ -108,21 +108,40 @@ impl Decoder {
         options: &DecodeOptions,
         buffers: &mut [Buffer],
     ) -> Result<Report> {
-        let plan = Plan::new(image, options)?;
-        check_buffers(&plan.layout, buffers)?;
-        let buffers = buffers
+        self.decode_batch_into([(image, options, buffers)])
+            .remove(0)
+    }
+
+    /// Decodes many images at once into the caller's buffers. The results are in the same order,
+    /// and one failure does not affect the others.
+    pub fn decode_batch_into<'i, 'a: 'i, 'b: 'i>(
+        &mut self,
+        images: impl IntoIterator<Item = (&'i Image<'a>, &'i DecodeOptions, &'i mut [Buffer<'b>])>,
+    ) -> Vec<Result<Report>> {
+        let mut images = Vec::from_iter(images);
+        let plans = Vec::from_iter(images.iter().map(|(image, options, buffers)| {
+            let plan = Plan::new(image, options)?;
+            check_buffers(&plan.layout, buffers).map(|()| plan)
+        }));
+        let jobs = images
             .iter_mut()
-            .map(|buffer| (&mut *buffer.bytes, buffer.stride));
-        let job = job(
-            image,
-            options,
-            &plan,
-            Destination::Buffers(buffers.collect()),
-        );
-        Ok(report(
-            plan.warnings.clone(),
-            self.run(vec![job]).remove(0)?,
-        ))
+            .zip(&plans)
+            .filter_map(|((image, options, buffers), plan)| {
+                let buffers = buffers
+                    .iter_mut()
+                    .map(|buffer| (&mut *buffer.bytes, buffer.stride));
+                let destination = Destination::Buffers(buffers.collect());
+                Some(job(image, options, plan.as_ref().ok()?, destination))
+            });
+        let mut outcomes = self.run(jobs.collect()).into_iter();
+        let finish = |plan: Result<Plan>| {
+            let warnings = plan?.warnings;
+            Ok(report(
+                warnings,
+                outcomes.next().expect("each plan was a job")?,
+            ))
+        };
+        plans.into_iter().map(finish).collect()
     }
 
     /// Decodes a strip at a time, in memory that follows the width and not the area.

@@ -51,7 +51,7 @@ pub use wavelane_codestream::{
     Error, Result, Source,
     jp2::{Container, Metadata, Resolution, UuidBox},
 };
-pub use wavelane_gpu::{Backend, DeviceBuffer, EngineOptions as GpuOptions, Gpu, Teams};
+pub use wavelane_gpu::{Backend, DeviceBuffer, EngineOptions as GpuOptions, Gpu, Stream, Teams};
 pub use wavelane_math::{Isa, UnknownIsa};
 /// Pixel formats, and conversion without the codec.
 pub use wavelane_pixel as pixel;

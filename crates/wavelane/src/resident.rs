@@ -5,6 +5,7 @@ use wavelane_gpu::Engine;
 
 use crate::{
     DecodeOptions, DeviceBuffer, Error, Gpu, GpuOptions, Image, Isa, Layout, Report, Result,
+    Stream,
     decoder::{order, report},
     plan::Plan,
 };
@@ -23,7 +24,8 @@ pub struct GpuDecoder {
 pub struct DevicePicture {
     /// Their shape and meaning.
     pub layout: Layout,
-    /// Where each plane starts in the buffer: a multiple of 256 bytes. Its rows have no padding.
+    /// Where each plane starts in the buffer: at the next multiple of its sample's size, so that
+    /// like pictures make one dense array. Its rows have no padding.
     pub planes: Vec<u64>,
     /// What was wrong with the file.
     pub report: Report,
@@ -47,6 +49,31 @@ impl GpuDecoder {
         images: &[(&Image, &DecodeOptions)],
         buffer: &mut Option<DeviceBuffer>,
     ) -> Result<Vec<Result<DevicePicture>>> {
+        self.run(images, None, |gpu, bytes| {
+            let kept = buffer.take().filter(|buffer| buffer.len() >= bytes);
+            Ok(buffer.insert(kept.map_or_else(|| gpu.allocate(bytes), Ok)?))
+        })
+    }
+
+    /// The same into a buffer that must be large enough, such as one from [`Gpu::borrow_cuda`].
+    ///
+    /// Nothing is written before the work that `stream` has now is done. An image whose options
+    /// are refused takes no room.
+    pub fn decode_batch_into(
+        &mut self,
+        images: &[(&Image, &DecodeOptions)],
+        buffer: &mut DeviceBuffer,
+        stream: Option<Stream>,
+    ) -> Result<Vec<Result<DevicePicture>>> {
+        self.run(images, stream, |_, _| Ok(buffer))
+    }
+
+    fn run<'b>(
+        &mut self,
+        images: &[(&Image, &DecodeOptions)],
+        stream: Option<Stream>,
+        buffer_for: impl FnOnce(&Gpu, u64) -> Result<&'b mut DeviceBuffer>,
+    ) -> Result<Vec<Result<DevicePicture>>> {
         let plans: Vec<_> = images
             .par_iter()
             .with_min_len(16)
@@ -67,10 +94,11 @@ impl GpuDecoder {
                 Some(order(image, options, plan.as_ref().ok()?))
             });
         let orders: Vec<_> = orders.collect();
-        let bytes = Engine::bytes_for(&orders);
-        let kept = buffer.take().filter(|buffer| buffer.len() >= bytes);
-        let buffer = buffer.insert(kept.map_or_else(|| self.gpu.allocate(bytes), Ok)?);
-        let mut outcomes = self.engine.run_on_device(orders, buffer).into_iter();
+        let buffer = buffer_for(&self.gpu, Engine::bytes_for(&orders))?;
+        let mut outcomes = self
+            .engine
+            .run_on_device(orders, buffer, stream)?
+            .into_iter();
         let pictures = plans.into_iter().map(|plan| {
             let Plan {
                 layout, warnings, ..

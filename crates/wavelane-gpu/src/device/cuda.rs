@@ -15,7 +15,7 @@ use cudarc::{
 };
 use wavelane_codestream::{Error, Result};
 
-use super::{Commands, Device, DeviceBuffer, Memory, Queue};
+use super::{ALIGNMENT, Commands, Device, DeviceBuffer, Memory, Queue, Stream};
 use crate::{
     math::{self, MathCall},
     records::Kernel,
@@ -47,14 +47,14 @@ fn failed(error: DriverError) -> Error {
     Error::Device(describe(error))
 }
 
-struct Cuda {
+pub struct Cuda {
     context: Arc<CudaContext>,
     name: String,
     /// Each is compiled for the device when it is first needed. The driver caches the result on disk.
     functions: [OnceLock<CudaFunction>; PTX.len()],
 }
 
-pub fn open() -> Result<Arc<dyn Device>, String> {
+pub fn open(index: usize) -> Result<Arc<dyn Device>, String> {
     // SAFETY: this only loads the driver's library, whose initialisers are sound.
     if !unsafe { sys::is_culib_present() } {
         return Err("no NVIDIA driver is installed".into());
@@ -71,7 +71,7 @@ pub fn open() -> Result<Arc<dyn Device>, String> {
             version % 1000 / 10
         ));
     }
-    let context = CudaContext::new(0).map_err(describe)?;
+    let context = CudaContext::new(index).map_err(describe)?;
     let name = context.name().map_err(describe)?;
     if context.compute_capability().map_err(describe)? < LEAST_CAPABILITY {
         return Err(format!("{name} is older than compute capability 7.5"));
@@ -84,6 +84,45 @@ pub fn open() -> Result<Arc<dyn Device>, String> {
 }
 
 impl Cuda {
+    pub fn index(&self) -> usize {
+        self.context.ordinal()
+    }
+
+    /// The caller's memory, from the aligned address at or before its own.
+    pub fn borrow(&self, address: u64, bytes: u64) -> Result<Allocation> {
+        self.context.bind_to_thread().map_err(failed)?;
+        let is_here = |address| {
+            let (mut index, what) = (
+                -1,
+                sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+            );
+            // SAFETY: it writes one integer, and takes any address.
+            let known =
+                unsafe { sys::cuPointerGetAttribute((&raw mut index).cast(), what, address) };
+            known.result().is_ok() && index == self.index() as i32
+        };
+        if bytes > 0 && !(is_here(address) && is_here(address.saturating_add(bytes - 1))) {
+            return Err(Error::Request(format!(
+                "the {bytes} bytes at {address:#x} are not in the memory of CUDA device {}",
+                self.index()
+            )));
+        }
+        Ok(Allocation {
+            context: self.context.clone(),
+            address: address - address % ALIGNMENT,
+            bytes: (address % ALIGNMENT + bytes) as usize,
+            is_ours: false,
+        })
+    }
+
+    /// The address of a buffer's memory, if that is on this device.
+    fn address_of(&self, buffer: &DeviceBuffer) -> Result<u64> {
+        match buffer.memory::<Allocation>()? {
+            memory if memory.context.ordinal() == self.index() => Ok(memory.address),
+            _ => Err(Error::Request("the buffer is on another device".into())),
+        }
+    }
+
     fn function(&self, name: &str) -> Result<&CudaFunction, DriverError> {
         let index = PTX
             .iter()
@@ -118,7 +157,7 @@ impl Device for Cuda {
     }
 
     fn queue(self: Arc<Self>) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(Stream {
+        Ok(Box::new(OwnStream {
             stream: self.context.new_stream().map_err(failed)?,
             memory: None,
             upload: Pinned::new(&self.context),
@@ -140,7 +179,7 @@ impl Device for Cuda {
         let mut arguments = [0; 16];
         arguments[..10].copy_from_slice(&call.scalars);
         for (index, buffer) in call.buffers.iter().enumerate() {
-            addresses[index] = buffer.memory::<Allocation>()?.address;
+            addresses[index] = self.address_of(buffer)? + buffer.start;
             arguments[10 + index] = (buffer.len() / 4) as u32;
         }
         let mut pointers: Vec<_> = addresses
@@ -178,6 +217,7 @@ pub struct Allocation {
     context: Arc<CudaContext>,
     address: u64,
     bytes: usize,
+    is_ours: bool,
 }
 
 impl Allocation {
@@ -189,6 +229,7 @@ impl Allocation {
             context: context.clone(),
             address,
             bytes,
+            is_ours: true,
         })
     }
 
@@ -214,6 +255,9 @@ impl Memory for Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        if !self.is_ours {
+            return;
+        }
         // SAFETY: the address is ours, and the driver waits for work that uses it.
         // This fails only on a lost device, whose memory is gone anyway.
         let _ = self
@@ -276,7 +320,7 @@ fn with_room(size: usize) -> usize {
     size + size / 16
 }
 
-struct Stream {
+struct OwnStream {
     cuda: Arc<Cuda>,
     stream: Arc<CudaStream>,
     /// `input`, `work` and `out`, one after another.
@@ -296,7 +340,7 @@ struct Arguments {
     lengths: [u32; 4],
 }
 
-impl Stream {
+impl OwnStream {
     fn enqueue(&mut self, commands: &Commands, buffer: Option<u64>) -> Result<(), DriverError> {
         let (context, stream) = (&self.cuda.context, self.stream.cu_stream());
         context.bind_to_thread()?;
@@ -361,16 +405,22 @@ fn pointer<T>(argument: &T) -> *mut c_void {
     ptr::from_ref(argument).cast_mut().cast()
 }
 
-impl Queue for Stream {
+impl Queue for OwnStream {
+    fn follow(&mut self, stream: Stream) -> Result<()> {
+        let event = self.cuda.context.new_event(None).map_err(failed)?;
+        // SAFETY: whoever made `stream` vouches for it.
+        unsafe { result::event::record(event.cu_event(), stream.0 as _) }.map_err(failed)?;
+        self.stream.wait(&event).map_err(failed)
+    }
+
     fn staging(&mut self, words: usize) -> Result<&mut [u32]> {
         self.stream.synchronize().map_err(failed)?;
         self.upload.get(words).map_err(failed)
     }
 
     fn submit(&mut self, commands: &Commands, buffer: Option<&DeviceBuffer>) -> Result<()> {
-        let buffer = buffer.map(DeviceBuffer::memory::<Allocation>).transpose()?;
-        self.enqueue(commands, buffer.map(Allocation::address))
-            .map_err(failed)
+        let address = buffer.map(|buffer| self.cuda.address_of(buffer));
+        self.enqueue(commands, address.transpose()?).map_err(failed)
     }
 
     fn wait(&mut self) -> Result<(&[u32], &[u8])> {
@@ -385,7 +435,7 @@ impl Queue for Stream {
     }
 }
 
-impl Drop for Stream {
+impl Drop for OwnStream {
     fn drop(&mut self) {
         // A panic in a sink can leave copies under way.
         let _ = self.stream.synchronize();

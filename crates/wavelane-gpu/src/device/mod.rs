@@ -10,6 +10,9 @@ use wavelane_codestream::{Error, Result};
 
 use crate::{math::MathCall, records::Kernel};
 
+/// Every device can bind a buffer from a multiple of this many bytes.
+pub(crate) const ALIGNMENT: u64 = 256;
+
 /// A programming interface for GPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -40,6 +43,21 @@ impl Gpu {
     /// Opens a back end's first device, or says why it cannot.
     pub fn open(backend: Backend) -> Result<Self> {
         Self::try_open(backend).map_err(|why| Error::Device(format!("{backend}: {why}")))
+    }
+
+    /// Opens the NVIDIA device with this number.
+    pub fn cuda(index: usize) -> Result<Self> {
+        let device = cuda::open(index).map_err(|why| Error::Device(format!("CUDA: {why}")));
+        device.map(Self)
+    }
+
+    /// With CUDA: the device's number.
+    pub fn cuda_index(&self) -> Option<usize> {
+        self.as_cuda().map(cuda::Cuda::index)
+    }
+
+    fn as_cuda(&self) -> Option<&cuda::Cuda> {
+        (&*self.0 as &dyn Any).downcast_ref()
     }
 
     /// Opens the first back end that has a device, or says why none has.
@@ -76,7 +94,7 @@ impl Gpu {
 
     fn try_open(backend: Backend) -> Result<Self, String> {
         match backend {
-            Backend::Cuda => cuda::open(),
+            Backend::Cuda => cuda::open(0),
             #[cfg(feature = "vulkan")]
             Backend::Vulkan => portable::vulkan(),
             #[cfg(feature = "metal")]
@@ -99,6 +117,22 @@ impl Gpu {
     pub fn allocate(&self, bytes: u64) -> Result<DeviceBuffer> {
         Ok(DeviceBuffer {
             memory: self.0.clone().allocate(bytes.max(1))?,
+            start: 0,
+            bytes,
+        })
+    }
+
+    /// With CUDA: the caller's own memory on this device, such as a tensor's. It is never freed.
+    ///
+    /// # Safety
+    ///
+    /// The bytes must stay allocated for as long as the buffer, or work that was given it, lasts.
+    #[allow(unsafe_code, reason = "the memory is foreign")]
+    pub unsafe fn borrow_cuda(&self, address: u64, bytes: u64) -> Result<DeviceBuffer> {
+        let cuda = self.as_cuda().ok_or_else(not_cuda)?;
+        Ok(DeviceBuffer {
+            memory: Box::new(cuda.borrow(address, bytes)?),
+            start: address % ALIGNMENT,
             bytes,
         })
     }
@@ -119,9 +153,31 @@ impl fmt::Debug for Gpu {
     }
 }
 
+/// A CUDA stream of the caller's.
+#[derive(Clone, Copy, Debug)]
+pub struct Stream(usize);
+
+impl Stream {
+    /// The stream with this `CUstream` or `cudaStream_t`. 0 and 1 are the legacy default stream.
+    ///
+    /// # Safety
+    ///
+    /// It must be a live stream of the device's primary context whenever it is used.
+    #[allow(unsafe_code, reason = "the stream is foreign")]
+    pub unsafe fn from_cuda(handle: usize) -> Self {
+        Self(handle)
+    }
+}
+
+fn not_cuda() -> Error {
+    Error::Request("only the CUDA back end takes the caller's memory or stream".into())
+}
+
 /// Memory on a GPU.
 pub struct DeviceBuffer {
     memory: Box<dyn Memory>,
+    /// Where its bytes start in `memory`, which is aligned.
+    pub(crate) start: u64,
     bytes: u64,
 }
 
@@ -147,7 +203,7 @@ impl DeviceBuffer {
         if out.is_empty() {
             Ok(())
         } else {
-            self.memory.read(offset, out)
+            self.memory.read(self.start + offset, out)
         }
     }
 
@@ -155,7 +211,7 @@ impl DeviceBuffer {
     pub fn cuda_address(&self) -> Option<u64> {
         self.memory::<cuda::Allocation>()
             .ok()
-            .map(cuda::Allocation::address)
+            .map(|memory| memory.address() + self.start)
     }
 
     fn memory<T: Memory>(&self) -> Result<&T> {
@@ -166,7 +222,7 @@ impl DeviceBuffer {
     }
 }
 
-pub(crate) trait Device: Send + Sync {
+pub(crate) trait Device: Any + Send + Sync {
     fn name(&self) -> &str;
     /// How much of its memory to use, unless the caller says.
     fn memory_budget(&self) -> Result<u64>;
@@ -187,6 +243,10 @@ pub(crate) trait Memory: Any + Send + Sync {
 
 /// Runs one wave at a time, and owns the memory for it.
 pub(crate) trait Queue: Send {
+    /// Makes later waves wait for the work that a stream has now.
+    fn follow(&mut self, _: Stream) -> Result<()> {
+        Err(not_cuda())
+    }
     /// Host memory for the next wave's `input`.
     fn staging(&mut self, words: usize) -> Result<&mut [u32]>;
     /// Starts the upload, the launches and the download. With a `buffer`, `out` is part of that.
@@ -201,7 +261,7 @@ pub(crate) struct Commands {
     pub work_words: usize,
     /// The words at the start of `work`, which are downloaded.
     pub statuses: usize,
-    /// Its start is a multiple of 256.
+    /// Its start is a multiple of [`ALIGNMENT`].
     pub out: Range<u64>,
     pub launches: Vec<Launch>,
     /// Whether any classic block has a team.
