@@ -55,6 +55,15 @@ impl<'a> Image<'a> {
         Info::new(self)
     }
 
+    /// The palette's values for each channel that has them, in the order of a decode's result.
+    pub fn palette(&self) -> Vec<&[i64]> {
+        let (sources, _) = self.channels.ordered(self.channels.color);
+        let columns = sources.iter().filter_map(|source| source.column);
+        columns
+            .map(|column| &self.boxes.palette[usize::from(column)].values[..])
+            .collect()
+    }
+
     /// What decoding with `options` would give, without decoding.
     pub fn layout(&self, options: &DecodeOptions) -> Result<Layout> {
         Ok(Plan::new(self, options)?.layout)

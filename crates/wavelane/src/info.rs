@@ -65,6 +65,8 @@ pub struct Coding {
     pub progression: &'static str,
     /// The width and height of a tile.
     pub tile_size: (u32, u32),
+    /// Where the first tile's top left corner lies on the reference grid.
+    pub tile_offset: (u32, u32),
     /// The number of tiles across and down.
     pub tiles: (u32, u32),
     /// The width and height of a code-block.
@@ -153,6 +155,7 @@ impl Coding {
                 Progression::CPRL => "CPRL",
             },
             tile_size: header.tile_size,
+            tile_offset: header.tile_origin,
             tiles: (header.tiles().width(), header.tiles().height()),
             block_size: size(&first.block_size),
             block_styles: switches
