@@ -24,6 +24,7 @@ macro_rules! table {
 
 mod ahead;
 mod block;
+pub mod block_encoder;
 mod blocks;
 mod classic;
 mod ht;
