@@ -97,6 +97,14 @@ pub struct Band {
     pub step: Option<f64>,
 }
 
+impl Band {
+    /// The samples of the needed blocks in one row of its grid.
+    pub fn row_of_blocks(&self, row: u32) -> Rect {
+        let cell = |x| self.rect.cell(self.block_size, x, row);
+        cell(self.grid.x0).union(cell(self.grid.x1.saturating_sub(1)))
+    }
+}
+
 /// The coded data of one code-block.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Block {
@@ -136,6 +144,33 @@ impl Tile {
             (index != block.last_chunk).then(|| self.chunks[index as usize].next)
         });
         indices.map(|index| &self.chunks[index as usize])
+    }
+
+    /// How many wavelet levels of a sub-band's component are finer than its own.
+    pub fn finer_levels(&self, band: usize) -> usize {
+        let component = self.components.partition_point(|it| it.bands.end <= band);
+        (self.components[component].bands.end - 1 - band) / 3
+    }
+
+    /// The columns of the resolution level that a sub-band other than LL helps to make.
+    pub fn resolution_columns(&self, band: usize) -> Option<Range<u32>> {
+        let level = Orientation::of_resolution(1);
+        let hl = band
+            - level
+                .iter()
+                .position(|&it| it == self.bands[band].orientation)?;
+        let (high, low) = (self.bands[hl].rect, self.bands[hl + 1].rect);
+        Some(low.x0 + high.x0..low.x1 + high.x1)
+    }
+
+    /// The needed blocks in one row of a sub-band's grid, unless none of the sub-band's has data.
+    pub fn row_of_blocks(&self, band: usize, row: u32) -> &[Block] {
+        let Band {
+            grid, first_block, ..
+        } = self.bands[band];
+        first_block.map_or(&[], |first| {
+            &self.blocks[first + grid.index_of(grid.x0, row)..][..grid.width() as usize]
+        })
     }
 
     /// The error for one of its blocks that has `what`.

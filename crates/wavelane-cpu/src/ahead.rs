@@ -31,21 +31,45 @@ impl Ahead {
             .push_back(row.as_ptr().addr()..row.as_ptr_range().end.addr());
     }
 
-    /// Asks for the next few cache lines.
+    /// Shares out the next addresses among the `rounds` of a loop, at most a cache line each.
     #[inline(always)]
-    pub fn advance<S: Simd, const LINES: usize>(&mut self, simd: S) {
+    pub fn share(&mut self, rounds: usize) -> Stream {
         if self.current.is_empty() {
-            let Some(next) = self.later.pop_front() else {
-                return;
-            };
-            self.current = next;
+            self.current = self
+                .later
+                .pop_front()
+                .unwrap_or(self.current.start..self.current.start);
         }
-        for line in 0..LINES {
-            prefetch(
-                simd,
-                std::ptr::without_provenance::<u8>(self.current.start + line * CACHE_LINE),
-            );
+        let step = match self.current.len() {
+            0 => 0,
+            bytes if bytes > rounds * CACHE_LINE / 2 => CACHE_LINE,
+            _ => CACHE_LINE / 2,
+        };
+        let address = self.current.start;
+        self.current.start += rounds * step;
+        Stream { address, step }
+    }
+}
+
+/// Addresses that a loop asks for, one in each round.
+#[derive(Clone, Copy, Default)]
+pub struct Stream {
+    address: usize,
+    step: usize,
+}
+
+impl Stream {
+    /// All of some bytes, `step` in each round.
+    pub fn of(bytes: &[u8], step: usize) -> Self {
+        Self {
+            address: bytes.as_ptr().addr(),
+            step,
         }
-        self.current.start += LINES * CACHE_LINE;
+    }
+
+    #[inline(always)]
+    pub fn advance<S: Simd>(&mut self, simd: S) {
+        prefetch(simd, std::ptr::without_provenance::<u8>(self.address));
+        self.address += self.step;
     }
 }

@@ -1,7 +1,5 @@
 //! What every block decoder takes and gives.
 
-use std::sync::Mutex;
-
 use fearless_simd::{SimdIntElement, prelude::*, u16x16, u32x16};
 use wavelane_codestream::{Band, Block, Loaded, Result, Tile};
 
@@ -14,14 +12,18 @@ pub struct BlockJob<'a> {
     pub block: Block,
     pub width: usize,
     pub height: usize,
+    /// Where its coefficients belong, if they fit in words. An empty row makes their number even.
+    pub rows: &'a mut [&'a mut [i16]],
     pub bytes: &'a Loaded<'a>,
     pub out: &'a mut Coefficients,
 }
 
-/// A block's decoded coefficients, row by row. They stay integers until the wavelet reads them.
+/// What a decoder made of a block.
 #[derive(Default)]
 pub struct Coefficients {
+    /// Its samples, row by row, unless they are already `placed` in the job's rows.
     pub samples: Buffer,
+    pub placed: bool,
     /// The distance between rows, in samples.
     pub stride: usize,
     /// Whether the samples are `i32` rather than `i16`.
@@ -67,7 +69,7 @@ impl Scaling {
         out.wide = out.bits > 15;
         out.unit = (1_u64 << (plane - up + down)) as f32 / 2.0;
         out.stride = stride;
-        out.damage = None;
+        (out.damage, out.placed) = (None, false);
         out.samples
             .reserve::<i16>((stride * job.height) << u8::from(out.wide))?;
         Ok(Self {
@@ -100,6 +102,20 @@ impl Scaling {
     }
 }
 
+/// Copies a row of a block, or as much of `from` as there is room for.
+#[inline(always)]
+pub fn copy_row(from: &[i16], to: &mut [i16]) {
+    // A call would take longer than copying the usual widths.
+    match to.len().min(from.len()) {
+        64 => to[..64].copy_from_slice(&from[..64]),
+        32 => to[..32].copy_from_slice(&from[..32]),
+        16 => to[..16].copy_from_slice(&from[..16]),
+        8 => to[..8].copy_from_slice(&from[..8]),
+        4 => to[..4].copy_from_slice(&from[..4]),
+        width => to[..width].copy_from_slice(&from[..width]),
+    }
+}
+
 impl Coefficients {
     /// Stores 16 samples, cut to the block's type, from sample `index` on.
     #[inline(always)]
@@ -111,34 +127,5 @@ impl Coefficients {
             let samples: u16x16<S> = low.narrow(high);
             samples.store_slice(&mut self.samples.get_mut()[index..][..16]);
         }
-    }
-}
-
-/// Unused [`Coefficients`], by the power of two of their size, so that no page is faulted in twice.
-#[derive(Default)]
-pub struct Pool(Mutex<[Vec<Coefficients>; 16]>);
-
-impl Pool {
-    fn class(bytes: usize) -> usize {
-        (bytes.max(1).ilog2() as usize).min(15)
-    }
-
-    /// Gives a buffer for each of the sizes, in bytes. One that is too small grows when it is used.
-    pub fn take(&self, sizes: impl Iterator<Item = usize>) -> Vec<Coefficients> {
-        let mut classes = self.0.lock().expect("no holder panics");
-        // Any buffer is better than a new one: the pool then never holds more than were in use.
-        let mut take = |bytes| {
-            let (smaller, larger) = classes.split_at_mut(Self::class(bytes));
-            larger
-                .iter_mut()
-                .chain(smaller.iter_mut().rev())
-                .find_map(Vec::pop)
-        };
-        sizes.map(|bytes| take(bytes).unwrap_or_default()).collect()
-    }
-
-    pub fn put(&self, blocks: impl Iterator<Item = Coefficients>) {
-        let mut classes = self.0.lock().expect("no holder panics");
-        blocks.for_each(|block| classes[Self::class(block.samples.bytes())].push(block));
     }
 }

@@ -9,6 +9,9 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(target_endian = "big")]
+compile_error!("the kernels pack samples into wider lanes in little-endian order");
+
 /// Builds an array in a constant, where `array::from_fn` cannot be used.
 macro_rules! table {
     ($length:expr, $fill:expr, |$index:ident| $entry:expr) => {{
@@ -25,6 +28,7 @@ macro_rules! table {
 mod ahead;
 mod block;
 pub mod block_encoder;
+mod block_row;
 mod blocks;
 mod classic;
 mod ht;
@@ -45,7 +49,7 @@ use wavelane_math::Isa;
 
 pub use self::job::{Destination, Job, Order, Plane, Sink};
 use self::{
-    block::Pool,
+    memory::Pool,
     strips::Delivery,
     wave::{Planner, Slice, Work},
     workers::Workers,

@@ -1,5 +1,7 @@
 //! Working memory that is aligned for any vector and kept from one use to the next.
 
+use std::sync::Mutex;
+
 use bytemuck::{Pod, Zeroable};
 use wavelane_codestream::{Result, grow};
 
@@ -43,5 +45,54 @@ impl Buffer {
     #[inline(always)]
     pub fn get_mut<T: Pod>(&mut self) -> &mut [T] {
         bytemuck::cast_slice_mut(&mut self.0)
+    }
+}
+
+/// Unused buffers, by the power of two of their size, so that no page is faulted in twice.
+#[derive(Default)]
+pub struct Pool(Mutex<Idle>);
+
+#[derive(Default)]
+struct Idle {
+    classes: Vec<Vec<Buffer>>,
+    bytes: usize,
+}
+
+impl Pool {
+    /// Buffers of sizes that are no longer wanted are dropped once there are this many bytes of them.
+    const MOST_IDLE_BYTES: usize = 64 << 20;
+
+    fn class(bytes: usize) -> usize {
+        bytes.max(1).ilog2() as usize
+    }
+
+    /// A buffer with room for `count` samples.
+    pub fn take<T>(&self, count: usize) -> Result<Buffer> {
+        let class = Self::class((count * size_of::<T>()).next_multiple_of(VECTOR) + VECTOR);
+        let mut idle = self.0.lock().expect("no holder panics");
+        let mut buffer = idle
+            .classes
+            .get_mut(class)
+            .and_then(Vec::pop)
+            .unwrap_or_default();
+        idle.bytes -= buffer.bytes();
+        if buffer.bytes() == 0 && idle.bytes > Self::MOST_IDLE_BYTES {
+            *idle = Idle::default();
+        }
+        drop(idle);
+        buffer.reserve::<T>(count)?;
+        Ok(buffer)
+    }
+
+    pub fn put(&self, buffers: impl IntoIterator<Item = Buffer>) {
+        let mut idle = self.0.lock().expect("no holder panics");
+        for buffer in buffers {
+            let class = Self::class(buffer.bytes());
+            if idle.classes.len() <= class {
+                idle.classes.resize_with(class + 1, Vec::new);
+            }
+            idle.bytes += buffer.bytes();
+            idle.classes[class].push(buffer);
+        }
     }
 }

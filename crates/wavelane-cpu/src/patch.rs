@@ -117,7 +117,7 @@ impl Source {
         self.pieces.clear();
         for (row, format) in self.rows.iter_mut().zip(&self.formats) {
             row.reserve::<u8>(
-                self.window.width().max(1) as usize * format.sample_bytes() + VECTOR,
+                self.window.width().max(1) as usize * format.sample_bytes() + 4 * VECTOR,
             )?;
             if self.window.is_empty() {
                 // Subsampling can leave a tiny image's component without samples: it is mid-grey.

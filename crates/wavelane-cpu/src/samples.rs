@@ -10,7 +10,7 @@ use wavelane_codestream::{
 
 use crate::wavelet::Sample;
 
-/// A run of vectors of one component, after any transform.
+/// A run of one component, after any transform: as many samples as a vector has bytes.
 pub trait Vectors<S: Simd, T: Sample> {
     fn get(&self, index: usize) -> T::Vector<S>;
 }
@@ -24,16 +24,79 @@ pub trait Output: Sample {
         cr: Self::Vector<S>,
     ) -> Self::Vector<S>;
 
-    /// One vector of the run as 32-bit integers, rounded and saturated.
+    /// One vector of the run as 32-bit integers, in order, rounded and saturated.
     fn integers<S: Simd>(run: &impl Vectors<S, Self>, index: usize) -> S::i32s;
 
-    /// One vector of the run as words, rounded and saturated.
+    /// One vector of the run as words, saturated.
     #[inline(always)]
-    fn words<S: Simd>(run: &impl Vectors<S, Self>, index: usize) -> S::i16s {
+    fn saturated<S: Simd>(run: &impl Vectors<S, Self>, index: usize) -> S::i16s {
         Self::integers(run, 2 * index).saturating_narrow(Self::integers(run, 2 * index + 1))
+    }
+
+    /// The run as 16-bit samples.
+    #[inline(always)]
+    fn words<S: Simd>(run: &impl Vectors<S, Self>, range: Range) -> [S::u8s; 2] {
+        let (low, high, shift) = (range.low as i16, range.high as i16, range.shift as i16);
+        [
+            (Self::saturated(run, 0).max(low).min(high) + shift).to_bytes(),
+            (Self::saturated(run, 1).max(low).min(high) + shift).to_bytes(),
+        ]
+    }
+
+    /// The run as 8-bit samples.
+    #[inline(always)]
+    fn bytes<S: Simd>(run: &impl Vectors<S, Self>, range: Range) -> S::u8s {
+        let samples = Self::saturated(run, 0).saturating_narrow(Self::saturated(run, 1));
+        (samples.max(range.low as i8).min(range.high as i8) + range.shift as i8).to_bytes()
     }
 }
 
+/// The values that a component can have, and then its level shift.
+#[derive(Clone, Copy)]
+pub struct Range {
+    low: i32,
+    high: i32,
+    shift: i32,
+}
+
+impl Range {
+    fn of(format: Component) -> Self {
+        let low = i32::MIN >> (32 - format.depth);
+        Self {
+            low,
+            high: !low,
+            shift: if format.signed { 0 } else { low.wrapping_neg() },
+        }
+    }
+
+    /// Makes samples of `BITS` bits from some vectors of a run, side by side in each lane.
+    #[inline(always)]
+    fn pack<S: Simd, const BITS: u32>(self, run: &impl Vectors<S, f32>, first: usize) -> S::u32s {
+        // Adding this rounds to nearest, ties to even, and leaves the integer in the low bits.
+        const ROUNDER: f32 = (3 << 22) as f32;
+        let ones = u32::MAX / ((1 << BITS) - 1);
+        // Counted from the lowest value, no sample borrows from its neighbour.
+        let offset = (self.low as u32)
+            .wrapping_add(ROUNDER.to_bits())
+            .wrapping_mul(ones);
+        macro_rules! rounded {
+            ($index:literal) => {
+                (run.get(first + $index)
+                    .max(self.low as f32)
+                    .min(self.high as f32)
+                    + ROUNDER)
+                    .bitcast::<S::u32s>()
+            };
+        }
+        let mut packed = rounded!(0) + (rounded!(1) << BITS);
+        if BITS == 8 {
+            packed += (rounded!(2) << 16) + (rounded!(3) << 24);
+        }
+        packed - offset
+    }
+}
+
+/// The four vectors of a run each hold every fourth sample.
 impl Output for f32 {
     #[inline(always)]
     fn transform<S: Simd, const INDEX: usize>(y: S::f32s, cb: S::f32s, cr: S::f32s) -> S::f32s {
@@ -46,21 +109,28 @@ impl Output for f32 {
 
     #[inline(always)]
     fn integers<S: Simd>(run: &impl Vectors<S, f32>, index: usize) -> S::i32s {
-        run.get(index).round_ties_even().to_int_precise()
+        let even = <[S::f32s; 2]>::from(run.get(0).interleave(run.get(2)))[index / 2];
+        let odd = <[S::f32s; 2]>::from(run.get(1).interleave(run.get(3)))[index / 2];
+        <[S::f32s; 2]>::from(even.interleave(odd))[index % 2]
+            .round_ties_even()
+            .to_int_precise()
     }
 
     #[inline(always)]
-    fn words<S: Simd>(run: &impl Vectors<S, f32>, index: usize) -> S::i16s {
-        // Adding this rounds to nearest, ties to even, and leaves the integer in the low bits.
-        const ROUNDER: f32 = (3 << 22) as f32;
-        const BITS: i32 = ROUNDER.to_bits() as i32;
-        let first = (run.get(2 * index) + ROUNDER).bitcast::<S::i32s>().max(0) - BITS;
-        first.saturating_narrow(
-            (run.get(2 * index + 1) + ROUNDER)
-                .bitcast::<S::i32s>()
-                .max(0)
-                - BITS,
-        )
+    fn words<S: Simd>(run: &impl Vectors<S, f32>, range: Range) -> [S::u8s; 2] {
+        let (first, second) = range
+            .pack::<S, 16>(run, 0)
+            .interleave(range.pack::<S, 16>(run, 2));
+        let least = (range.low + range.shift) as i16;
+        [
+            (first.bitcast::<S::i16s>() + least).to_bytes(),
+            (second.bitcast::<S::i16s>() + least).to_bytes(),
+        ]
+    }
+
+    #[inline(always)]
+    fn bytes<S: Simd>(run: &impl Vectors<S, f32>, range: Range) -> S::u8s {
+        range.pack::<S, 8>(run, 0).to_bytes() + (range.low + range.shift) as u8
     }
 }
 
@@ -88,7 +158,7 @@ impl Output for i16 {
     }
 
     #[inline(always)]
-    fn words<S: Simd>(run: &impl Vectors<S, i16>, index: usize) -> S::i16s {
+    fn saturated<S: Simd>(run: &impl Vectors<S, i16>, index: usize) -> S::i16s {
         run.get(index)
     }
 }
@@ -114,7 +184,7 @@ impl Output for i64 {
 /// The value of `INDEX` that stands for no component transform.
 const PLAIN: usize = 3;
 
-/// Writes `count` native-endian samples of one component, and up to two vectors more.
+/// Writes `count` native-endian samples of one component, and up to four vectors more.
 ///
 /// `lines` are the component's own, or the three that a transform joins, of which it is number
 /// `index`. Each must have eight vectors to spare.
@@ -162,37 +232,26 @@ fn store_one<S: Simd, T: Output, const INDEX: usize>(
     count: usize,
     out: &mut [u8],
 ) {
-    let bytes = S::u8s::LEN;
-    let low = i32::MIN >> (32 - format.depth);
-    let (high, shift) = (!low, if format.signed { 0 } else { low.wrapping_neg() });
+    let (size, range) = (S::u8s::LEN, Range::of(format));
+    let pieces = pieces(lines, count, size);
     match format.sample_bytes() {
         1 => {
-            for (((y, cb), cr), out) in pieces(lines, count, bytes).zip(out.chunks_exact_mut(bytes))
-            {
-                let piece = Piece::<S, T, INDEX>(simd, [y, cb, cr]);
-                let samples = T::words(&piece, 0).saturating_narrow(T::words(&piece, 1));
-                (samples.max(low as i8).min(high as i8) + shift as i8)
-                    .to_bytes()
-                    .store_slice(out);
+            for (((y, cb), cr), out) in pieces.zip(out.chunks_exact_mut(size)) {
+                T::bytes(&Piece::<S, T, INDEX>(simd, [y, cb, cr]), range).store_slice(out);
             }
         }
         2 => {
-            for (((y, cb), cr), out) in
-                pieces(lines, count, bytes / 2).zip(out.chunks_exact_mut(bytes))
-            {
-                let samples = T::words(&Piece::<S, T, INDEX>(simd, [y, cb, cr]), 0);
-                (samples.max(low as i16).min(high as i16) + shift as i16)
-                    .to_bytes()
-                    .store_slice(out);
+            for (((y, cb), cr), out) in pieces.zip(out.chunks_exact_mut(2 * size)) {
+                let [first, second] = T::words(&Piece::<S, T, INDEX>(simd, [y, cb, cr]), range);
+                first.store_slice(&mut out[..size]);
+                second.store_slice(&mut out[size..]);
             }
         }
         _ => {
-            for (((y, cb), cr), out) in
-                pieces(lines, count, bytes / 2).zip(out.chunks_exact_mut(2 * bytes))
-            {
-                for (index, out) in out.chunks_exact_mut(bytes).enumerate() {
+            for (((y, cb), cr), out) in pieces.zip(out.chunks_exact_mut(4 * size)) {
+                for (index, out) in out.chunks_exact_mut(size).enumerate() {
                     let samples = T::integers(&Piece::<S, T, INDEX>(simd, [y, cb, cr]), index);
-                    (samples.max(low).min(high) + shift)
+                    (samples.max(range.low).min(range.high) + range.shift)
                         .to_bytes()
                         .store_slice(out);
                 }

@@ -1,11 +1,12 @@
 //! Keeps a job's decoded blocks until the last row that needs them has been made.
 
-use std::{collections::VecDeque, ops::Range, sync::Arc};
+use std::{collections::VecDeque, sync::Arc};
 
 use wavelane_codestream::{Rect, Report, Result, Tile, TileComponent};
 
 use crate::{
-    block::{Coefficients, Pool},
+    block_row::BlockRow,
+    memory::Pool,
     wave::{Slice, Work},
 };
 
@@ -19,30 +20,19 @@ pub struct DecodedTile {
 struct BandState {
     /// The most bits in any magnitude so far.
     bits: u8,
-    /// How many of its blocks, in raster order, are done with.
-    released: usize,
-    /// The blocks after those, as far as the end of the last row that has a coded one.
-    blocks: Vec<Option<Coefficients>>,
+    /// How many of its grid's rows are done with.
+    released: u32,
+    /// The rows after those, as far as the last that has a coded block.
+    rows: VecDeque<Option<BlockRow>>,
 }
 
 impl DecodedTile {
-    /// Some blocks in a row of a sub-band's grid. Uncoded ones at the end may be left out.
+    /// A row of a sub-band's grid, if it has a coded block.
     #[inline(always)]
-    pub fn blocks(&self, band: usize, columns: Range<u32>, row: u32) -> &[Option<Coefficients>] {
+    pub fn block_row(&self, band: usize, row: u32) -> Option<&BlockRow> {
         let state = &self.bands[band];
-        if state.blocks.is_empty() {
-            return &[];
-        }
-        let first = self.plan.bands[band].grid.index_of(columns.start, row) - state.released;
-        state
-            .blocks
-            .get(first..first + columns.len())
-            .unwrap_or_default()
-    }
-
-    /// Whether any block of a sub-band has needed more than words.
-    pub fn has_wide_blocks(&self, band: usize) -> bool {
-        self.bands[band].bits > 15
+        let index = row.wrapping_sub(self.plan.bands[band].grid.y0 + state.released);
+        state.rows.get(index as usize)?.as_ref()
     }
 
     /// The sum, over a component's sub-bands, of a number above every magnitude decoded so far.
@@ -84,25 +74,17 @@ impl Store {
             self.tiles.push_back(DecodedTile { plan, bands });
         }
         self.places.y1 = self.places.y0 + self.tiles.len() as u32 / columns.max(1);
-        for (task, coefficients) in slice.blocks.iter().zip(slice.decoded.drain(..)) {
+        for (task, block_row) in slice.tasks.iter().zip(slice.decoded.drain(..)) {
             let tile = &mut self.tiles[task.tile as usize];
-            if let Some(what) = coefficients.damage {
+            for what in &block_row.damage {
                 let damage = tile.plan.damaged_block(what);
                 self.report.tolerate(work.order.request.partial, damage)?;
             }
-            let (band, state) = (
-                &tile.plan.bands[task.band as usize],
-                &mut tile.bands[task.band as usize],
-            );
-            let index = task.block - band.first_block.unwrap_or(0) - state.released;
-            if index >= state.blocks.len() {
-                let width = band.grid.width() as usize;
-                state
-                    .blocks
-                    .resize_with((index / width + 1) * width, || None);
-            }
-            state.bits = state.bits.max(coefficients.bits);
-            state.blocks[index] = Some(coefficients);
+            let state = &mut tile.bands[task.band];
+            let index = task.row - tile.plan.bands[task.band].grid.y0 - state.released;
+            state.bits = state.bits.max(block_row.bits);
+            state.rows.resize_with(index as usize, || None);
+            state.rows.push_back(Some(block_row));
         }
         Ok(())
     }
@@ -123,8 +105,9 @@ impl Store {
         pool.put(
             finished
                 .flat_map(|tile| tile.bands)
-                .flat_map(|band| band.blocks)
-                .flatten(),
+                .flat_map(|band| band.rows)
+                .flatten()
+                .map(BlockRow::into_memory),
         );
         for DecodedTile { plan, bands } in &mut self.tiles {
             for (index, needed) in work
@@ -132,12 +115,14 @@ impl Store {
                 .filter(|(_, needed)| !needed.is_empty())
             {
                 let (grid, state) = (plan.bands[index].grid, &mut bands[index]);
-                let done = grid.index_of(grid.x0, needed.y0);
+                let done = needed.y0 - grid.y0;
+                let count = ((done - state.released) as usize).min(state.rows.len());
                 pool.put(
                     state
-                        .blocks
-                        .drain(..(done - state.released).min(state.blocks.len()))
-                        .flatten(),
+                        .rows
+                        .drain(..count)
+                        .flatten()
+                        .map(BlockRow::into_memory),
                 );
                 state.released = done;
             }

@@ -5,8 +5,9 @@ use std::{ops::Range, sync::atomic::Ordering};
 use wavelane_codestream::{Error, Rect, Report, Result, grow};
 
 use crate::{
-    block::Pool,
+    block_row::BlockRow,
     job::{Destination, Order},
+    memory::Pool,
     patch::{self, Patch},
     store::Store,
     wave::{Slice, Work},
@@ -16,6 +17,9 @@ use crate::{
 
 /// A patch this wide keeps the wavelet's lines in cache. One at an edge may be half as wide again.
 const PATCH_WIDTH: u32 = MOST_COLUMNS / 3 * 2;
+
+/// Each tile under a patch has lines of its own, so with small tiles it is narrower.
+const TILES_IN_PATCH: u32 = 8;
 
 /// Each patch repeats a few rows of its neighbours' work, so it should not be too low.
 const PATCH_HEIGHTS: Range<u32> = 64..512;
@@ -59,7 +63,7 @@ impl<'a> Delivery<'a> {
         workers: &Workers,
     ) {
         if self.result.is_some() {
-            return pool.put(slice.decoded.into_iter());
+            return pool.put(slice.decoded.into_iter().map(BlockRow::into_memory));
         }
         let mut delivered = self.store.add(work, &mut slice);
         if !matches!(slice.end, Some(Err(_))) {
@@ -170,10 +174,14 @@ fn render(
     buffers: Vec<(&mut [u8], usize)>,
     workers: &Workers,
 ) -> Result<()> {
+    let tile_width = work.order.request.area.width() / work.tiles.width().max(1);
+    let width = tile_width
+        .saturating_mul(TILES_IN_PATCH)
+        .clamp(PATCH_WIDTH / 4, PATCH_WIDTH)
+        .next_power_of_two();
     // Cuts at multiples of the width fall on the edges of the usual tiles and blocks.
-    let cuts =
-        (area.x0 / PATCH_WIDTH + 1..area.x1.div_ceil(PATCH_WIDTH)).map(|index| index * PATCH_WIDTH);
-    let cuts = cuts.filter(|cut| (cut - area.x0).min(area.x1 - cut) > PATCH_WIDTH / 4);
+    let cuts = (area.x0 / width + 1..area.x1.div_ceil(width)).map(|index| index * width);
+    let cuts = cuts.filter(|cut| (cut - area.x0).min(area.x1 - cut) > width / 4);
     let edges: Vec<u32> = [area.x0].into_iter().chain(cuts).chain([area.x1]).collect();
     let columns = edges.len() - 1;
     let wanted_rows = (4 * (workers.threads - 1)).div_ceil(columns).max(1) as u32;

@@ -136,18 +136,6 @@ pub trait Lanes: Simd {
     }
 }
 
-/// Converts as many words as a vector has floats.
-#[inline(always)]
-pub fn words_to_floats<S: Simd>(simd: S, words: &[i16]) -> S::f32s {
-    // The compiler sees that the upper half is never used.
-    let mut padded = [0; MOST_LANES / 2];
-    padded[..S::f32s::LEN].copy_from_slice(words);
-    S::i16s::from_slice(simd, &padded[..S::i16s::LEN])
-        .widen()
-        .0
-        .to_float()
-}
-
 /// Asks for the cache line at any address, where stable Rust has a way to.
 #[inline(always)]
 pub fn prefetch<S: Simd, T>(_simd: S, _address: *const T) {

@@ -13,7 +13,7 @@ use std::{
 use rayon::prelude::*;
 use wavelane_codestream::{Extents, Rect, Report, Result, Tile, check_memory};
 
-use crate::{block::Coefficients, job::Order};
+use crate::{block_row::BlockRow, job::Order};
 
 /// The samples of coded blocks in a wave, for each thread.
 const WAVE_SAMPLES: u64 = 4 << 20;
@@ -105,15 +105,14 @@ impl<'a> Work<'a> {
     }
 }
 
-/// A block to decode.
-pub struct BlockTask {
+/// A row of blocks to decode.
+pub struct RowTask {
     /// An index into its slice's tiles.
     pub tile: u32,
-    pub band: u32,
-    /// An index into the tile's blocks.
-    pub block: usize,
-    pub width: u16,
-    pub height: u16,
+    pub band: usize,
+    /// Its row in the sub-band's grid, and the number of its blocks that are coded.
+    pub row: u32,
+    pub coded: usize,
 }
 
 /// One job's share of a wave.
@@ -125,10 +124,10 @@ pub struct Slice {
     /// Whole rows of the job's tiles, from `first_tile_row` on.
     pub tiles: Vec<Arc<Tile>>,
     pub first_tile_row: u32,
-    pub blocks: Vec<BlockTask>,
+    pub tasks: Vec<RowTask>,
     pub extents: Extents,
-    /// What its blocks gave, once they are decoded.
-    pub decoded: Vec<Coefficients>,
+    /// What its tasks gave, once they are decoded.
+    pub decoded: Vec<BlockRow>,
     /// If it is the job's last: how planning ended.
     pub end: Option<Result<Report>>,
 }
@@ -170,9 +169,12 @@ impl<'w, 'a> Planner<'w, 'a> {
                 ..Slice::default()
             };
             let planned = self.fill(work, &mut slice, &mut room);
-            let chunks = slice.blocks.iter().flat_map(|task| {
+            let chunks = slice.tasks.iter().flat_map(|task| {
                 let tile = &slice.tiles[task.tile as usize];
-                tile.chunks(tile.blocks[task.block])
+                let blocks = tile.row_of_blocks(task.band, task.row).iter();
+                blocks
+                    .filter(|block| block.passes > 0)
+                    .flat_map(|&block| tile.chunks(block))
                     .map(|chunk| chunk.range())
             });
             let loaded = slice.extents.load(work.order.codestream.source(), chunks);
@@ -267,19 +269,18 @@ impl<'w, 'a> Planner<'w, 'a> {
             progress.tile_rows.end = progress.tile_rows.end.max(tile_rows.end);
 
             let skipped = tile_rows.start.saturating_sub(slice.first_tile_row) as usize * columns;
-            let (first_new, mut samples) = (slice.blocks.len(), 0);
+            let (first_new, mut samples) = (slice.tasks.len(), 0);
             for (index, (tile, next_rows)) in progress.tiles.iter_mut().enumerate().skip(skipped) {
                 for (band, cells) in work.blocks_under(tile, rows.clone()) {
                     let new_rows = next_rows[band]..cells.y1.max(next_rows[band]);
                     next_rows[band] = new_rows.end;
-                    let (listed, weight) =
-                        list_blocks(tile, index, band, new_rows, &mut slice.blocks);
+                    let (listed, weight) = list_rows(tile, index, band, new_rows, &mut slice.tasks);
                     samples += listed;
                     *room = room.saturating_sub(weight);
                 }
             }
             check_memory(2 * samples, request.memory_limit)
-                .inspect_err(|_| slice.blocks.truncate(first_new))?;
+                .inspect_err(|_| slice.tasks.truncate(first_new))?;
             // Rows without coded blocks count a little too, so that progress is seen.
             let pixels = u64::from(area.width()) * u64::from(rows.end - rows.start);
             *room = room.saturating_sub(pixels / 16);
@@ -319,43 +320,39 @@ fn step_end(work: &Work, row: u32) -> u32 {
     }
 }
 
-/// Lists the coded blocks in some rows of a sub-band's grid, and gives their samples and their
-/// share of a wave.
-fn list_blocks(
+/// Lists the rows of a sub-band's grid that have coded blocks, and gives the words of memory that
+/// they need and their share of a wave.
+fn list_rows(
     tile: &Tile,
     index: usize,
-    band_index: usize,
+    band: usize,
     rows: Range<u32>,
-    tasks: &mut Vec<BlockTask>,
+    tasks: &mut Vec<RowTask>,
 ) -> (u64, u64) {
-    let band = &tile.bands[band_index];
-    let Some(first_block) = band.first_block else {
-        return (0, 0);
-    };
-    let (mut samples, mut weight) = (0, 0);
-    for y in rows {
-        for x in band.grid.columns() {
-            let block = first_block + band.grid.index_of(x, y);
-            if tile.blocks[block].passes > 0 {
-                let rect = band.rect.cell(band.block_size, x, y);
-                let (width, height) = (rect.width() as u16, rect.height() as u16);
-                tasks.push(BlockTask {
-                    tile: index as u32,
-                    band: band_index as u32,
-                    block,
-                    width,
-                    height,
-                });
-                // A block's buffer has a least width and some bookkeeping.
-                let size = u64::from(width.max(16)) * u64::from(height) + 128;
-                samples += size;
-                weight += if tile.blocks[block].ht {
-                    HT_WEIGHT * size
-                } else {
-                    size
-                };
-            }
+    let (mut words, mut weight) = (0, 0);
+    for row in rows.filter(|_| tile.bands[band].first_block.is_some()) {
+        let blocks = tile.row_of_blocks(band, row);
+        let coded = blocks.iter().filter(|block| block.passes > 0).count();
+        if coded == 0 {
+            continue;
         }
+        tasks.push(RowTask {
+            tile: index as u32,
+            band,
+            row,
+            coded,
+        });
+        let area = tile.bands[band].row_of_blocks(row);
+        let height = u64::from(area.height());
+        let samples = BlockRow::stride_for(&tile.bands[band], area.columns()) as u64 * (height + 2);
+        // Each coded block has some bookkeeping, and more for each of its rows.
+        let size = samples + coded as u64 * (96 + 8 * height);
+        words += size;
+        weight += if blocks.iter().any(|block| block.ht) {
+            HT_WEIGHT * size
+        } else {
+            size - samples / 2 + samples * coded as u64 / blocks.len() as u64 / 2
+        };
     }
-    (samples, weight)
+    (words, weight)
 }

@@ -5,12 +5,14 @@ use std::sync::Mutex;
 use wavelane_codestream::Result;
 use wavelane_math::Isa;
 
-use crate::{classic, ht, patch};
+use crate::{classic, ht, memory::Buffer, patch, vector::MOST_LANES};
 
 /// One thread's working memory.
 pub struct Scratch {
     pub classic: classic::Decoder,
     pub ht: ht::Decoder,
+    /// For the samples of a group of blocks, on their way to their rows.
+    pub blocks: [Buffer; MOST_LANES],
     pub patch: patch::Scratch,
 }
 
@@ -57,6 +59,7 @@ impl Workers {
             let mut scratch = idle.unwrap_or_else(|| Scratch {
                 classic: classic::Decoder::new(self.isa),
                 ht: ht::Decoder::new(self.isa),
+                blocks: std::array::from_fn(|_| Buffer::default()),
                 patch: patch::Scratch::default(),
             });
             let outcome = [first]

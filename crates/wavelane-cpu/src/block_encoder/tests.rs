@@ -205,6 +205,7 @@ fn decode(shape: &Input, kept: &Kept, passes: usize) -> Vec<i32> {
         block: tile.blocks[0],
         width: shape.width,
         height: shape.height,
+        rows: &mut [],
         bytes: &extents.view(codestream.source()),
         out: &mut out,
     }];

@@ -24,7 +24,7 @@ use self::{
     strings::Strings,
 };
 use crate::{
-    block::{BlockJob, Scaling},
+    block::{BlockJob, Scaling, copy_row},
     memory::Buffer,
 };
 
@@ -113,9 +113,21 @@ impl Memory {
                 // The samples are where they belong, and in the unit that this gives them.
                 Some(bits) if is_plain(job) => {
                     Scaling::prepare(job, bits.max(least_bits), plane, stride)?;
+                    job.out.placed = !wide;
                 }
                 Some(bits) => {
-                    std::mem::swap(&mut self.magnitudes, &mut job.out.samples);
+                    if wide {
+                        std::mem::swap(&mut self.magnitudes, &mut job.out.samples);
+                    } else {
+                        self.magnitudes.reserve::<i16>(stride * job.height)?;
+                        for (from, to) in job
+                            .rows
+                            .iter()
+                            .zip(self.magnitudes.get_mut().chunks_mut(stride))
+                        {
+                            copy_row(from, to);
+                        }
+                    }
                     let source = Magnitudes {
                         samples: &self.magnitudes,
                         stride,
@@ -142,7 +154,7 @@ fn decode_one<S: Simd>(simd: S, memory: &mut Memory, job: &mut BlockJob) -> Resu
     memory.magnitudes.reserve::<i32>(count)?;
     let samples = &mut memory.magnitudes.get_mut()[..count];
     memory.strings.clear();
-    let decoded = match memory.strings.add(simd, 0, clean_up_segment(job))? {
+    let decoded = match memory.strings.add(simd, 0, clean_up_segment(job), &[])? {
         Some(block) => {
             let target = Target {
                 samples,

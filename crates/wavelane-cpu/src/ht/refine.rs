@@ -46,7 +46,6 @@ pub struct Magnitudes<'a> {
 #[derive(Default)]
 pub struct Refiner {
     segment: Vec<u8>,
-    raw: Vec<u8>,
     string: Vec<u8>,
     /// For each column: significance after the clean-up pass, refinement bits, and new signs.
     significant: Vec<u8>,
@@ -233,7 +232,7 @@ impl Refiner {
             simd,
             &self.segment,
             start,
-            &mut self.raw,
+            &self.segment,
             &mut self.string,
         );
         self.string[bits / 8] &= (1 << (bits % 8)) - 1;

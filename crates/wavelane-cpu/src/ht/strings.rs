@@ -7,7 +7,7 @@ use fearless_simd_macros::simd;
 use wavelane_codestream::{Result, grow, ht::suffix_length};
 
 use super::mel::{EVENT_BYTES, Mel};
-use crate::{memory::VECTOR, vector::MOST_LANES};
+use crate::{ahead::Stream, memory::VECTOR, vector::MOST_LANES};
 
 /// 1,024 quads cannot use more VLC bytes than this.
 const MOST_VLC_BYTES: usize = 2064;
@@ -28,7 +28,6 @@ pub struct Strings {
     /// Least significant bit first.
     pub magsgn: Vec<u8>,
     magsgn_used: usize,
-    raw: Vec<u8>,
 }
 
 /// Where one block's strings are.
@@ -51,7 +50,6 @@ impl Strings {
             events: slots(),
             magsgn: Vec::new(),
             magsgn_used: 0,
-            raw: Vec::new(),
         }
     }
 
@@ -69,12 +67,14 @@ impl Strings {
     }
 
     /// Takes in a clean-up segment. Gives `None`, and uses nothing, if its lengths are impossible.
+    /// `next` is the segment that it will be given after this one.
     #[inline(always)]
     pub fn add<'a, S: Simd>(
         &mut self,
         simd: S,
         slot: usize,
         segment: &'a [u8],
+        next: &[u8],
     ) -> Result<Option<CleanUp<'a>>> {
         let Some(suffix) = suffix_length(segment) else {
             return Ok(None);
@@ -88,7 +88,13 @@ impl Strings {
             before: second_last | 15,
             bits: if second_last & 0x70 == 0x70 { 3 } else { 4 },
         };
-        let vlc_bits = unstuff::<S, true, true>(simd, vlc, start, &mut self.raw, out);
+        let vlc_bits = unstuff::<S, true, true>(
+            simd,
+            vlc,
+            start,
+            &next[next.len().saturating_sub(vlc.len())..],
+            out,
+        );
 
         let first = self.magsgn_used;
         grow(
@@ -96,7 +102,7 @@ impl Strings {
             first + prefix.len() + MAGSGN_SLACK + 2 * VECTOR,
         )?;
         let out = &mut self.magsgn[first..];
-        let bits = unstuff::<S, false, false>(simd, prefix, Start::FORWARD, &mut self.raw, out);
+        let bits = unstuff::<S, false, false>(simd, prefix, Start::FORWARD, next, out);
         // The encoder may have left out a last byte of ones.
         let ones = u16::from(out[bits / 8]) | 0xFFFF << (bits % 8);
         out[bits / 8..][..2].copy_from_slice(&ones.to_le_bytes());
@@ -126,81 +132,90 @@ impl Start {
 }
 
 /// Writes a stream's bits to `out`, which needs two vectors to spare, and gives their number.
-/// The bits after them mean nothing. `raw` is working memory.
+/// The bits after them mean nothing. Meanwhile it asks for the bytes that will be needed `next`.
 #[inline(never)]
 #[simd]
 pub fn unstuff<S: Simd, const BACKWARD: bool, const MSB_FIRST: bool>(
     simd: S,
     bytes: &[u8],
     start: Start,
-    raw: &mut Vec<u8>,
+    next: &[u8],
     out: &mut [u8],
 ) -> usize {
-    let lanes = S::u8s::LEN;
-    if raw.len() < bytes.len() + 2 * VECTOR {
-        raw.resize(bytes.len() + 2 * VECTOR, 0);
-    }
-    if BACKWARD {
-        let pieces = bytes.rchunks_exact(lanes);
-        let rest = pieces.remainder();
-        for (piece, raw) in pieces.zip(raw[1..].chunks_exact_mut(lanes)) {
-            S::u8s::from_slice(simd, piece).reverse().store_slice(raw);
-        }
-        let raw = &mut raw[1 + bytes.len() - rest.len()..];
-        raw.iter_mut()
-            .zip(rest.iter().rev())
-            .for_each(|(raw, &byte)| *raw = byte);
-    } else {
-        raw[1..=bytes.len()].copy_from_slice(bytes);
+    let (lanes, mut next) = (S::u8s::LEN, Stream::of(next, S::u8s::LEN));
+    // The stream's last bytes, and room to load a vector at any of them.
+    let (mut last, kept) = ([0; 2 * VECTOR], bytes.len().min(lanes));
+    match (BACKWARD, kept == lanes) {
+        (false, true) => last[..lanes].copy_from_slice(&bytes[bytes.len() - lanes..]),
+        (false, false) => last[..kept].copy_from_slice(bytes),
+        (true, true) => last[lanes..2 * lanes].copy_from_slice(&bytes[..lanes]),
+        (true, false) => last[2 * lanes - kept..2 * lanes].copy_from_slice(bytes),
     }
 
     // Each vector is shifted up by the bits that the string's last byte already has, and those
     // come from the top of the byte before it. A byte with a stuffed bit is moved up to suit.
     let (mut before, mut is_short) = (start.before, start.bits == 3);
-    let (mut at, mut position) = (0, start.bits);
+    let (mut left, mut position) = (bytes.len(), start.bits);
     loop {
-        raw[at] = before << u8::from(is_short);
         let shift = (position % 8) as u32;
-        let follows_marker = if BACKWARD {
+        let mut previous = S::u8s::splat(simd, before << u8::from(is_short));
+        let mut markers = u64::from(if BACKWARD {
             before > 0x8F
         } else {
             before == 0xFF
-        };
-        let mut known = Some(follows_marker && (!BACKWARD || raw[at + 1] & 0x7F == 0x7F));
+        });
         let count = loop {
-            let window = &raw[at..][..lanes + 1];
-            let (earlier, current) = (
-                S::u8s::from_slice(simd, &window[..lanes]),
-                S::u8s::from_slice(simd, &window[1..]),
-            );
+            next.advance(simd);
+            let window = match (BACKWARD, left >= lanes) {
+                (false, true) => &bytes[bytes.len() - left..][..lanes],
+                (false, false) => &last[kept - left..][..lanes],
+                (true, true) => &bytes[left - lanes..left],
+                (true, false) => &last[lanes + left - kept..][..lanes],
+            };
+            let current = S::u8s::from_slice(simd, window);
+            let current = if BACKWARD { current.reverse() } else { current };
+            let earlier = match lanes {
+                16 => previous.slide::<15>(current),
+                32 => previous.slide::<31>(current),
+                _ => previous.slide::<63>(current),
+            };
             let shifted = (current.bitcast::<S::u64s>() << shift
                 | earlier.bitcast::<S::u64s>() >> (8 - shift))
                 .to_bytes();
-            (if MSB_FIRST {
+            let shifted = if MSB_FIRST {
                 shifted.reverse_bits()
             } else {
                 shifted
-            })
-            .store_slice(&mut out[position / 8..][..lanes]);
-            let stuffed = if BACKWARD {
-                earlier.simd_gt(0x8F) & (current & 0x7F).simd_eq(0x7F)
-            } else {
-                earlier.simd_eq(0xFF)
             };
-            let stuffed = known.take().map_or(stuffed.to_bitmask(), |first| {
-                stuffed.to_bitmask() & !1 | u64::from(first)
-            });
-            if stuffed != 0 || at + lanes > bytes.len() {
+            shifted.store_slice(&mut out[position / 8..][..lanes]);
+            let (own, suspects) = if BACKWARD {
+                (
+                    current.simd_gt(0x8F).to_bitmask(),
+                    (current & 0x7F).simd_eq(0x7F).to_bitmask(),
+                )
+            } else {
+                (current.simd_eq(0xFF).to_bitmask(), u64::MAX >> (64 - lanes))
+            };
+            let stuffed = (own << 1 | markers) & suspects;
+            if stuffed != 0 || left < lanes {
                 break stuffed.trailing_zeros() as usize;
             }
-            at += lanes;
+            (previous, markers) = (current, own >> (lanes - 1));
+            left -= lanes;
             position += 8 * lanes;
         };
-        if count >= bytes.len() - at {
-            return position + 8 * (bytes.len() - at);
+        if count >= left {
+            return position + 8 * left;
         }
-        at += count + 1;
+        left -= count + 1;
         position += 8 * count + 7;
-        (before, is_short) = (raw[at], true);
+        (before, is_short) = (
+            bytes[if BACKWARD {
+                left
+            } else {
+                bytes.len() - left - 1
+            }],
+            true,
+        );
     }
 }

@@ -2,11 +2,26 @@
 
 use std::ops::Range;
 
+/// The one of the `available` sub-band samples that stands for any, in a level of that `extent`.
+#[inline]
+pub fn mirrored(extent: Range<u32>, mut sample: i64, high: bool, available: Range<u32>) -> u32 {
+    let available = i64::from(available.start)..i64::from(available.end);
+    if !available.contains(&sample) {
+        let (start, end) = (i64::from(extent.start), i64::from(extent.end));
+        let period = (2 * (end - 1 - start)).max(1);
+        let distance = (2 * sample + i64::from(high) - start).rem_euclid(period);
+        sample = (start + distance.min(period - distance)) / 2;
+        // A sample from further away could only affect outputs that are not wanted.
+        sample = sample.min(available.end - 1).max(available.start);
+    }
+    sample as u32
+}
+
 /// The columns or the rows of one wavelet level.
 #[derive(Clone, Default)]
 pub struct Axis {
     /// The resolution level's extent, about which samples are mirrored.
-    extent: Range<i64>,
+    extent: Range<u32>,
     /// The sub-band coordinate of the first input. It may lie outside the sub-band.
     pub first_input: i64,
     /// The number of low-pass inputs, and of high-pass ones.
@@ -18,7 +33,7 @@ impl Axis {
         let reach = i64::from(reach);
         let first_input = i64::from(wanted.start / 2) - reach;
         Self {
-            extent: extent.start.into()..extent.end.into(),
+            extent,
             first_input,
             inputs: (i64::from(wanted.end.div_ceil(2)) + reach - first_input) as usize,
         }
@@ -34,16 +49,12 @@ impl Axis {
     /// The sub-band sample that stands for an input. `available` are those that exist and matter.
     #[inline]
     pub fn source(&self, input: usize, high: bool, available: Range<u32>) -> u32 {
-        let mut sample = self.first_input + input as i64;
-        let available = i64::from(available.start)..i64::from(available.end);
-        if !available.contains(&sample) {
-            let period = (2 * (self.extent.end - 1 - self.extent.start)).max(1);
-            let distance = (2 * sample + i64::from(high) - self.extent.start).rem_euclid(period);
-            sample = (self.extent.start + distance.min(period - distance)) / 2;
-            // A sample from further away could only affect outputs that are not wanted.
-            sample = sample.min(available.end - 1).max(available.start);
-        }
-        sample as u32
+        mirrored(
+            self.extent.clone(),
+            self.first_input + input as i64,
+            high,
+            available,
+        )
     }
 
     /// How to fill the inputs that lie outside `available`.
@@ -69,10 +80,11 @@ pub struct Mirror {
 }
 
 impl Mirror {
+    /// `place` says where the line has an input.
     #[inline(always)]
-    pub fn apply<T: Copy>(&self, line: &mut [T]) {
+    pub fn apply<T: Copy>(&self, line: &mut [T], place: impl Fn(usize) -> usize) {
         for &(to, from) in &self.copies[..self.count] {
-            line[to] = line[from];
+            line[place(to)] = line[place(from)];
         }
     }
 }

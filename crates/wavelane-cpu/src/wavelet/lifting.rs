@@ -4,10 +4,10 @@
 //! wavelet has one pair and the 9/7 two.
 
 use bytemuck::Pod;
-use fearless_simd::{SimdElement, f32x16, i16x16, i32x16, prelude::*};
+use fearless_simd::{SimdElement, prelude::*};
 use wavelane_codestream::{Wavelet, transform::LIFTING};
 
-use super::{Batch, irreversible, reversible};
+use super::{Batch, Lowest, irreversible, reversible};
 
 /// A type in which a wavelet is computed.
 pub trait Sample: SimdElement + Pod {
@@ -19,6 +19,9 @@ pub trait Sample: SimdElement + Pod {
     /// Makes a batch of lines.
     fn synthesize<S: Simd>(simd: S, batch: Batch<Self>);
 
+    /// Puts a row of the lowest level in its line.
+    fn read_lowest<S: Simd>(simd: S, row: Lowest<Self>);
+
     /// An even sample's new value, from the sum of its neighbours.
     fn update<S: Simd>(pair: usize, even: Self::Vector<S>, sum: Self::Vector<S>)
     -> Self::Vector<S>;
@@ -26,16 +29,6 @@ pub trait Sample: SimdElement + Pod {
     /// An odd sample's new value, from the sum of its neighbours.
     fn predict<S: Simd>(pair: usize, odd: Self::Vector<S>, sum: Self::Vector<S>)
     -> Self::Vector<S>;
-
-    /// Dequantises the coefficients of a block that holds `i32`.
-    fn from_wide<S: Simd>(coefficients: i32x16<S>, step: f32, out: &mut [Self; 16]);
-
-    /// Dequantises the coefficients of a block that holds `i16`.
-    #[inline(always)]
-    fn from_narrow<S: Simd>(coefficients: i16x16<S>, step: f32, out: &mut [Self; 16]) {
-        let (low, high) = coefficients.widen();
-        Self::from_wide(low.combine(high), step, out);
-    }
 }
 
 impl Sample for f32 {
@@ -48,6 +41,11 @@ impl Sample for f32 {
     }
 
     #[inline(always)]
+    fn read_lowest<S: Simd>(simd: S, row: Lowest<f32>) {
+        irreversible::read_lowest(simd, row);
+    }
+
+    #[inline(always)]
     fn update<S: Simd>(pair: usize, even: S::f32s, sum: S::f32s) -> S::f32s {
         sum.mul_add_precise(-LIFTING[pair][0] as f32, even)
     }
@@ -55,11 +53,6 @@ impl Sample for f32 {
     #[inline(always)]
     fn predict<S: Simd>(pair: usize, odd: S::f32s, sum: S::f32s) -> S::f32s {
         sum.mul_add_precise(-LIFTING[pair][1] as f32, odd)
-    }
-
-    #[inline(always)]
-    fn from_wide<S: Simd>(coefficients: i32x16<S>, step: f32, out: &mut [f32; 16]) {
-        (coefficients.to_float::<f32x16<S>>() * step).store_array(out);
     }
 }
 
@@ -78,6 +71,11 @@ macro_rules! integer {
         }
 
         #[inline(always)]
+        fn read_lowest<S: Simd>(_: S, row: Lowest<Self>) {
+            reversible::read_lowest(row);
+        }
+
+        #[inline(always)]
         fn update<S: Simd>(_: usize, even: S::$vector, sum: S::$vector) -> S::$vector {
             even - ((sum + 2) >> 2)
         }
@@ -91,64 +89,19 @@ macro_rules! integer {
 
 impl Sample for i16 {
     integer!(i16s);
-
-    #[inline(always)]
-    fn from_wide<S: Simd>(coefficients: i32x16<S>, _: f32, out: &mut [i16; 16]) {
-        let (low, high) = coefficients.split();
-        low.narrow(high).store_array(out);
-    }
-
-    #[inline(always)]
-    fn from_narrow<S: Simd>(coefficients: i16x16<S>, _: f32, out: &mut [i16; 16]) {
-        coefficients.store_array(out);
-    }
 }
 
 impl Sample for i32 {
     integer!(i32s);
-
-    #[inline(always)]
-    fn from_wide<S: Simd>(coefficients: i32x16<S>, _: f32, out: &mut [i32; 16]) {
-        coefficients.store_array(out);
-    }
 }
 
 impl Sample for i64 {
     integer!(i64s);
-
-    #[inline(always)]
-    fn from_wide<S: Simd>(coefficients: i32x16<S>, _: f32, out: &mut [i64; 16]) {
-        *out = coefficients.to_array().map(i64::from);
-    }
 }
 
 #[inline(always)]
 pub fn load<S: Simd, V: SimdBase<S>>(simd: S, samples: &[V::Element], at: usize) -> V {
     V::from_slice(simd, &samples[at..at + V::LEN])
-}
-
-/// A pair of steps along a line: the even and the odd samples of a vector of columns. The slices
-/// start one column earlier.
-#[inline(always)]
-pub fn across<S: Simd, T: Sample>(
-    simd: S,
-    pair: usize,
-    low: &[T],
-    high: &[T],
-) -> [T::Vector<S>; 2] {
-    let odd: T::Vector<S> = load(simd, high, 1);
-    let even = T::update::<S>(
-        pair,
-        load(simd, low, 1),
-        odd + load::<S, T::Vector<S>>(simd, high, 0),
-    );
-    // Working this out twice is cheaper than shifting it in from the next vector.
-    let next_even = T::update::<S>(
-        pair,
-        load(simd, low, 2),
-        odd + load::<S, T::Vector<S>>(simd, high, 2),
-    );
-    [even, T::predict::<S>(pair, odd, even + next_even)]
 }
 
 /// A pair of steps down a vector of columns: takes the next low-pass and high-pass rows, and gives

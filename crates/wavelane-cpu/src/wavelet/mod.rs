@@ -13,13 +13,14 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use wavelane_codestream::{Orientation, Rect, Result, TileComponent, Wavelet};
 
-pub use self::lifting::Sample;
+pub use self::{axis::mirrored, lifting::Sample};
 use self::{
     axis::{Axis, Mirror},
     band::BandWindow,
 };
 use crate::{
     ahead::Ahead,
+    block_row::BlockRow,
     memory::{Buffer, VECTOR},
     store::DecodedTile,
 };
@@ -28,7 +29,7 @@ use crate::{
 pub const MOST_COLUMNS: u32 = 1536;
 
 /// The distance between lines of sub-band samples. Being constant, it needs no registers.
-const PITCH: usize = 13 * 64;
+const PITCH: usize = 29 * 32;
 
 /// The rows of each sub-band that a level takes at once.
 const STEPS: usize = 4;
@@ -37,7 +38,10 @@ const STEPS: usize = 4;
 const BATCH: usize = 2 * STEPS;
 
 /// Spare samples before and after a line, for the level above to mirror into.
-const MARGIN: usize = 32;
+const MARGIN: usize = 64;
+
+/// The most sub-band columns that a kernel takes at once.
+const WIDEST_STEP: usize = 32;
 
 /// One resolution level.
 #[derive(Default)]
@@ -56,19 +60,25 @@ struct Level {
     /// The column of a line's first sample after the margin, and the row of the first line made.
     /// They may come before the window.
     origin: (i64, i64),
+    is_finest: bool,
     line_mask: usize,
     lines_made: usize,
     history: Buffer,
-    /// The rows that would follow those of the last batch.
-    next_rows: Option<[[u32; STEPS]; 2]>,
+    /// For the columns that are low-pass across and the others: whether their history is all zeros.
+    settled: [bool; 2],
 }
 
 impl Level {
-    /// Where the line of a row that was just made has the sample of a column.
+    /// Where the line of a row that was just made starts.
     #[inline(always)]
-    fn place(&self, x: i64, y: u32) -> usize {
-        let line = (i64::from(y) - self.origin.1) as usize & self.line_mask;
-        line * self.stride + (x - self.origin.0 + MARGIN as i64) as usize
+    fn start_of(&self, y: u32) -> usize {
+        ((i64::from(y) - self.origin.1) as usize & self.line_mask) * self.stride
+    }
+
+    /// A column's place in a line that has them in order.
+    #[inline(always)]
+    fn place_of(&self, x: i64) -> usize {
+        (x - self.origin.0 + MARGIN as i64) as usize
     }
 
     #[inline(always)]
@@ -109,7 +119,6 @@ impl Synthesis {
             // Spare lanes compute on old contents, and integers would be slow subnormal floats.
             self.levels.clear();
         }
-        let lanes = VECTOR / size_of::<T>();
         let reach = T::WAVELET.reach();
         inputs.lines.reserve::<T>((6 * STEPS + 1) * PITCH)?;
         inputs.zeros.reserve::<T>(STEPS * PITCH)?;
@@ -136,14 +145,17 @@ impl Synthesis {
                 level.bands[index] = BandWindow {
                     band: first_band + index,
                     samples: support.intersect(band.rect),
-                    step: band.scaled_step(self.depth),
                 };
             }
             level.window = window;
+            level.is_finest = self.depth == 0;
+            let starts_anywhere = level.is_finest && T::WAVELET == Wavelet::Irreversible;
+            let left = window.x0 & !u32::from(!starts_anywhere);
             if resolution == 0 {
                 self.has_lowest = true;
-                level.origin = (window.x0.into(), window.y0.into());
-                level.stride = (window.width() as usize).next_multiple_of(lanes) + MARGIN;
+                level.origin = (left.into(), window.y0.into());
+                level.stride =
+                    ((window.x1 - left) as usize).next_multiple_of(2 * WIDEST_STEP) + 2 * MARGIN;
             } else {
                 level.columns = Axis::new(rect.columns(), window.columns(), reach);
                 level.rows = Axis::new(rect.rows(), window.rows(), reach);
@@ -152,10 +164,7 @@ impl Synthesis {
                     level.rows.align(STEPS);
                 }
                 // The vertical steps' outputs lag behind their inputs.
-                level.origin = (
-                    (window.x0 & !1).into(),
-                    2 * (level.rows.first_input - i64::from(reach)),
-                );
+                level.origin = (left.into(), 2 * (level.rows.first_input - i64::from(reach)));
                 rect = rect.band(Orientation::LL);
                 window = support.intersect(rect);
                 level.mirrors = [
@@ -164,20 +173,20 @@ impl Synthesis {
                         .mirror(false, level.bands[1].samples.columns()),
                     level.columns.mirror(true, level.bands[0].samples.columns()),
                 ];
-                let padded = (level.columns.inputs - 2 * T::REACH).next_multiple_of(lanes);
+                let padded = (level.columns.inputs - 2 * T::REACH).next_multiple_of(WIDEST_STEP);
                 level.stride = 2 * padded + MARGIN;
                 level
                     .history
-                    .reserve::<T>(4 * (padded + 2 * MARGIN) * T::REACH)?;
+                    .reserve::<T>(4 * (padded + 2 * WIDEST_STEP) * T::REACH)?;
             }
             // The level above may go back a few lines, to mirror them.
             let lines = if self.depth == 0 { BATCH } else { 2 * BATCH };
             level.line_mask = lines - 1;
             level.lines_made = 0;
-            level.next_rows = None;
+            level.settled = [false; 2];
             level
                 .lines
-                .reserve::<T>(lines * level.stride + MARGIN + 8 * lanes)?;
+                .reserve::<T>(lines * level.stride + MARGIN + 8 * VECTOR / size_of::<T>())?;
             self.depth += 1;
         }
         Ok(())
@@ -202,7 +211,7 @@ impl Synthesis {
             );
         }
         let level = &self.levels[0];
-        &level.lines.get()[level.place(level.window.x0.into(), y)..]
+        &level.lines.get()[level.start_of(y) + level.place_of(level.window.x0.into())..]
     }
 }
 
@@ -222,14 +231,31 @@ fn make_batch<S: Simd, T: Sample>(
     let done = level.lines_made;
     level.lines_made += BATCH;
     let stride = level.stride;
-    let lines = &mut level.lines.get_mut::<T>()[(done & level.line_mask) * stride + MARGIN..]
-        [..BATCH * stride];
+    let out = Output {
+        lines: &mut level.lines.get_mut::<T>()[(done & level.line_mask) * stride..]
+            [..BATCH * stride],
+        stride,
+        is_finest: level.is_finest,
+        starts_odd: level.origin.0 % 2 == 1,
+    };
     if below.is_empty() && has_lowest {
-        let rows: [u32; BATCH] =
-            std::array::from_fn(|line| level.window.y0.wrapping_add((done + line) as u32));
-        let rows = &rows[..BATCH.min(level.window.height() as usize - done)];
-        if !band::read(simd, &level.bands[0], tile, rows, lines, stride) {
-            lines.fill(T::default());
+        let (band, place) = (
+            &level.bands[0],
+            (i64::from(level.window.x0) - level.origin.0) as usize + MARGIN,
+        );
+        let size = tile.plan.bands[band.band].block_size.y;
+        let rows = level.window.rows().skip(done);
+        for (y, line) in rows.zip(out.lines.chunks_exact_mut(stride)) {
+            let row = Lowest {
+                band,
+                blocks: tile.block_row(band.band, y >> size),
+                y,
+                line,
+                place,
+                is_finest: level.is_finest,
+                spare: inputs.lines.get_mut(),
+            };
+            T::read_lowest(simd, row);
         }
         return;
     }
@@ -241,18 +267,22 @@ fn make_batch<S: Simd, T: Sample>(
             *row = level.rows.source(done / 2 + step, high, available.clone());
         }
     }
-    let next_rows = rows.map(|rows| rows.map(|row| row.wrapping_add(STEPS as u32)));
-    let follows = level.next_rows.replace(next_rows) == Some(rows);
     let last = rows[0].into_iter().fold(0, u32::max);
     while below.first().is_some_and(|ll| !ll.has_made(last)) {
         make_batch::<S, T>(simd, below, has_lowest, tile, inputs);
     }
     // Whole blocks then land on whole vectors.
-    let lead = level.columns.first_input.rem_euclid(16) as usize;
+    let lead = level
+        .columns
+        .first_input
+        .rem_euclid(S::i16s::LEN.max(16) as i64) as usize;
     let origin = level.columns.first_input - lead as i64;
-    let ll = below
-        .first_mut()
-        .map(|ll| (rows[0].map(|y| ll.place(origin, y)), ll.lines.get_mut()));
+    let ll = below.first_mut().map(|ll| Below {
+        starts: rows[0].map(|y| ll.start_of(y)),
+        column: ll.place_of(origin),
+        stride: ll.stride,
+        lines: ll.lines.get_mut(),
+    });
     let batch = Batch {
         tile,
         bands: &level.bands,
@@ -264,12 +294,11 @@ fn make_batch<S: Simd, T: Sample>(
         inputs: level.columns.inputs,
         mirrors: &level.mirrors,
         history: level.history.get_mut(),
-        follows,
+        settled: &mut level.settled,
         spare: inputs.lines.get_mut(),
         zeros: inputs.zeros.get(),
         ahead: &mut inputs.ahead,
-        lines,
-        stride,
+        out,
     };
     T::synthesize(simd, batch);
 }
@@ -282,8 +311,7 @@ pub struct Batch<'a, T> {
     /// The low-pass rows and the high-pass ones. Only the first `steps` matter.
     rows: [[u32; STEPS]; 2],
     steps: usize,
-    /// Where each row of LL has column `origin`, and the lines of the level below.
-    ll: Option<([usize; STEPS], &'a mut [T])>,
+    ll: Option<Below<'a, T>>,
     /// The sub-band column that stands first in a line, how many columns come before the inputs,
     /// and the number of those.
     origin: i64,
@@ -292,34 +320,39 @@ pub struct Batch<'a, T> {
     mirrors: &'a [Mirror; 2],
     /// What the vertical steps carry from one batch to the next.
     history: &'a mut [T],
-    /// Whether the batch before had the rows just above these.
-    follows: bool,
+    settled: &'a mut [bool; 2],
     spare: &'a mut [T],
     zeros: &'a [T],
     ahead: &'a mut Ahead,
-    lines: &'a mut [T],
-    stride: usize,
+    out: Output<'a, T>,
 }
 
-impl BandWindow {
-    /// Reads rows into lines [`PITCH`] apart that start at column `origin`, if any block is coded.
-    #[inline(always)]
-    fn read_lines<S: Simd, T: Sample>(
-        &self,
-        simd: S,
-        tile: &DecodedTile,
-        rows: &[u32],
-        origin: i64,
-        lines: &mut [T],
-    ) -> bool {
-        let offset = (i64::from(self.samples.x0) - origin) as usize;
-        band::read(
-            simd,
-            self,
-            tile,
-            rows,
-            &mut lines[offset.min(PITCH)..],
-            PITCH,
-        )
-    }
+/// The lines of the level below, which are LL.
+struct Below<'a, T> {
+    /// Where each row's line starts, and the place of the batch's origin in it.
+    starts: [usize; STEPS],
+    column: usize,
+    stride: usize,
+    lines: &'a mut [T],
+}
+
+/// Where a batch of lines goes. Each starts with its [`MARGIN`].
+pub struct Output<'a, T> {
+    lines: &'a mut [T],
+    stride: usize,
+    is_finest: bool,
+    /// Whether the first column is an odd one. Only the 9/7 wavelet's finest level allows that.
+    starts_odd: bool,
+}
+
+/// A row of the lowest level, and its line.
+pub struct Lowest<'a, T> {
+    band: &'a BandWindow,
+    blocks: Option<&'a BlockRow>,
+    y: u32,
+    line: &'a mut [T],
+    /// Where the window starts in a line that has its columns in order.
+    place: usize,
+    is_finest: bool,
+    spare: &'a mut [T],
 }

@@ -80,10 +80,12 @@ pub fn unpack<S: Lanes>(
                 exponents[four / 2] |=
                     simd.shuffle(lengths.to_bytes(), simd.repeat(&TO_QUARTER[pair % 4]));
                 for (part, output) in outputs.iter_mut().enumerate() {
-                    let samples: &mut [u32] = bytemuck::cast_slice_mut(output.samples);
-                    for (start, line) in [(0, top), (place.stride, bottom)] {
-                        samples[place.first + start + 4 * pair..][..4]
-                            .copy_from_slice(&line.as_slice()[4 * part..][..4]);
+                    for (y, line) in [(place.y, top), (place.y + 1, bottom)] {
+                        let start = y * place.stride + place.x + 4 * pair;
+                        // A part that has no block has no buffer.
+                        if let Some(samples) = output.wide.get_mut(start..start + 4) {
+                            samples.copy_from_slice(&line.as_slice()[4 * part..][..4]);
+                        }
                     }
                 }
             }

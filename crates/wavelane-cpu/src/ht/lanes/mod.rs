@@ -23,8 +23,7 @@ use super::{
     wants_half_steps,
 };
 use crate::{
-    block::BlockJob,
-    memory::Buffer,
+    block::{BlockJob, copy_row},
     vector::{Lanes, MOST_LANES, for_each_width, prefetch},
 };
 
@@ -35,7 +34,7 @@ const VECTORS: usize = 16;
 pub(super) trait GroupDecoder: Send {
     fn lanes(&self) -> usize;
 
-    /// Writes each block's signed magnitudes or half-steps, as `i32` if `wide` and else as `i16`.
+    /// Writes each block's signed magnitudes or half-steps: to its buffer if `wide`, else to its rows.
     /// Gives its largest exponent bound; or `None` if it does not fit or may be damaged.
     fn decode(
         &mut self,
@@ -48,12 +47,11 @@ pub(super) trait GroupDecoder: Send {
 /// The decoders that an instruction set allows, narrowest first.
 pub(super) fn decoders(isa: Isa) -> Vec<Box<dyn GroupDecoder>> {
     fn boxed<S: Lanes>(simd: S) -> Box<dyn GroupDecoder> {
-        let (pairs, exponents, spare) = Default::default();
+        let (pairs, exponents) = Default::default();
         Box::new(Decoder {
             simd,
             pairs,
             exponents,
-            spare,
         })
     }
     for_each_width!(isa, boxed).collect()
@@ -64,8 +62,6 @@ struct Decoder<S: Lanes> {
     pairs: Vec<Pair<S>>,
     /// For two rows of quads: each chunk's exponents, between two empty chunks.
     exponents: [Vec<[Exponents<S>; VECTORS]>; 2],
-    /// The samples of parts that have no block.
-    spare: Buffer,
 }
 
 impl<S: Lanes> GroupDecoder for Decoder<S> {
@@ -91,13 +87,17 @@ fn lane_of<S: Simd>(block: usize) -> usize {
 }
 
 /// A block's place in its MagSgn string, and where its samples go.
-struct Output<'a> {
+#[derive(Default)]
+struct Output<'o, 'a> {
     byte: usize,
     last_byte: usize,
-    samples: &'a mut [i16],
+    rows: &'o mut [[&'a mut [i16]; 2]],
+    /// The distance to the row of quads after the next, which is still in a distant cache.
+    ahead: usize,
+    wide: &'o mut [u32],
 }
 
-impl Output<'_> {
+impl Output<'_, '_> {
     /// Gives each block's string from the start of its chunk, and moves past the chunk.
     #[inline(always)]
     fn windows<'s, S: Lanes>(
@@ -147,13 +147,11 @@ fn decode<S: Lanes>(
         largest: zero,
         phase: zero.bitcast(),
     }; VECTORS];
-    let words = (2 * rows * stride) << u8::from(wide);
     let most_bits = if wide {
         deep::MOST_BITS
     } else {
         magsgn::MOST_BITS
     };
-    memory.spare.reserve::<i16>((parts - 1) * words)?;
     let mut outputs: Vec<Output> = Vec::with_capacity(S::u8s::LEN);
     let count = jobs.len();
     let mut segments: [&[u8]; MOST_LANES + 1] = [&[]; _];
@@ -165,14 +163,11 @@ fn decode<S: Lanes>(
         let lane = lane_of::<S>(index);
         // Sorting has scattered the blocks. The next one's end is read first, and then its start.
         let next = segments[index + 1];
-        let lines = next
-            .iter()
-            .rev()
-            .step_by(64)
-            .take(8)
-            .chain(next.iter().step_by(64).take(8));
-        lines.for_each(|byte| prefetch(simd, byte));
-        if let Some(clean_up) = strings.add(simd, lane, segments[index])? {
+        [next.last(), next.first()]
+            .into_iter()
+            .flatten()
+            .for_each(|byte| prefetch(simd, byte));
+        if let Some(clean_up) = strings.add(simd, lane, segments[index], next)? {
             clean_ups[lane] = clean_up;
             sizes[lane] = (job.width.div_ceil(2), job.height.div_ceil(2));
         }
@@ -180,24 +175,23 @@ fn decode<S: Lanes>(
             blocks[index / parts].half_steps.as_mut_slice()[index % parts * 16..][..16].fill(0xFF);
         }
         job.out.stride = stride;
-        job.out.samples.reserve::<i16>(words)?;
+        if wide {
+            job.out.samples.reserve::<u32>(2 * rows * stride)?;
+        }
         let bits = &clean_ups[lane].magsgn_bits;
         outputs.push(Output {
             byte: bits.start / 8,
             last_byte: bits.end / 8,
-            samples: job.out.samples.get_mut(),
+            ahead: job.rows[1]
+                .as_ptr()
+                .addr()
+                .saturating_sub(job.rows[0].as_ptr().addr())
+                * 2,
+            rows: job.rows.as_chunks_mut().0,
+            wide: job.out.samples.get_mut(),
         });
     }
-    let spares = memory
-        .spare
-        .get_mut()
-        .chunks_exact_mut(words)
-        .take(count.next_multiple_of(parts) - count);
-    outputs.extend(spares.map(|samples| Output {
-        byte: 0,
-        last_byte: 0,
-        samples,
-    }));
+    outputs.resize_with(count.next_multiple_of(parts), Output::default);
     strings.pad()?;
 
     let mut halves = [
@@ -236,7 +230,8 @@ fn decode<S: Lanes>(
                 most_bits,
             );
             let place = Place {
-                first: 2 * row * stride + 32 * index,
+                x: 32 * index,
+                y: 2 * row,
                 stride,
             };
             let (string, exponents) = (&strings.magsgn, &mut below[index + 1]);
@@ -272,12 +267,16 @@ fn decode<S: Lanes>(
         }
     }
 
+    for Blocks { largest, .. } in &mut blocks {
+        *largest = largest.max(largest.slide_within_blocks::<8>(zero));
+        *largest = largest.max(largest.slide_within_blocks::<4>(zero));
+        *largest = largest.max(largest.slide_within_blocks::<2>(zero));
+        *largest = largest.max(largest.slide_within_blocks::<1>(zero));
+    }
     let verdict = |(index, output): (usize, &Output)| {
         let (lane, blocks, part) = (lane_of::<S>(index), &blocks[index / parts], index % parts);
         let clean_up = &clean_ups[lane];
-        let largest = blocks.largest.as_slice()[16 * part..][..16]
-            .iter()
-            .fold(0, |most, &bound| bound.max(most));
+        let largest = blocks.largest[16 * part];
         let sound = sizes[lane].0 > 0
             && largest + (blocks.half_steps[16 * part] & 1) <= most_bits
             && usize::from(halves[lane / S::u16s::LEN].position[lane % S::u16s::LEN])
@@ -329,7 +328,9 @@ fn measure<S: Lanes>(
 /// Where a chunk's samples go in its block.
 #[derive(Clone, Copy)]
 struct Place {
-    first: usize,
+    x: usize,
+    y: usize,
+    /// The distance between the rows of a buffer.
     stride: usize,
 }
 
@@ -387,23 +388,35 @@ fn store<S: Lanes, const HALVES: usize>(
     for (exponents, lines) in exponents.iter_mut().zip(lines) {
         *exponents = lines.exponents;
     }
+    // No block is wider, and saying so spares a check.
+    let x = place.x % 1024;
     for (part, output) in outputs.iter_mut().enumerate() {
-        let samples = &mut output.samples[place.first..][..place.stride + 16 * HALVES];
-        for (line, start) in [0, place.stride].into_iter().enumerate() {
-            // The row of quads after the next is still in a distant cache.
+        let Some(rows) = output.rows.get_mut(place.y / 2) else {
+            continue;
+        };
+        for (line, row) in rows.iter_mut().enumerate() {
             prefetch(
                 lines[0].exponents.token(),
-                samples.as_ptr().wrapping_add(start + 4 * place.stride),
+                row.as_ptr().wrapping_add(x + output.ahead),
             );
-            for (half, lines) in lines.iter().enumerate() {
+            let mut samples = [[0; 16]; HALVES];
+            for (samples, lines) in samples.iter_mut().zip(lines) {
                 let [first, second] = lines.samples[line];
                 let piece = |vector: S::i16s| {
                     i16x8::from_slice(vector.token(), &vector.as_slice()[8 * part..][..8])
                 };
-                piece(first)
-                    .combine(piece(second))
-                    .store_slice(&mut samples[start + 16 * half..][..16]);
+                piece(first).combine(piece(second)).store_array(samples);
+            }
+            match row.get_mut(x..x + 16 * HALVES) {
+                Some(row) => row.copy_from_slice(samples.as_flattened()),
+                None => store_edge(samples, row, x),
             }
         }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn store_edge<const HALVES: usize>(samples: [[i16; 16]; HALVES], row: &mut [i16], x: usize) {
+    copy_row(samples.as_flattened(), row.get_mut(x..).unwrap_or_default());
 }
