@@ -4,6 +4,7 @@
 
 mod classic;
 mod ht;
+mod padded;
 #[cfg(test)]
 mod tests;
 
@@ -80,7 +81,7 @@ pub struct CodedPass {
 /// The classic coder has a block in each vector lane, and a lane that ends its block takes the
 /// next. So blocks come out late and in any order, and it pays to flush seldom.
 pub struct BlockEncoder {
-    classic: classic::Encoder,
+    classic: Box<dyn classic::BlockQueue>,
     ht: ht::Encoder,
 }
 
@@ -88,7 +89,7 @@ impl BlockEncoder {
     /// An encoder that uses this instruction set.
     pub fn new(isa: Isa) -> Self {
         Self {
-            classic: classic::Encoder::new(isa),
+            classic: classic::encoder(isa),
             ht: ht::Encoder::new(isa),
         }
     }
@@ -130,4 +131,13 @@ impl Input<'_> {
             ..Coded::default()
         }
     }
+}
+
+/// Few processors can shift each word by its own count, but all can multiply.
+const POWERS_OF_TWO: [u8; 16] = table!(16, 0, |n| 1 << (n % 8));
+
+/// Where `Lanes::widen` puts a lane's word: in which vector, and where in that.
+#[inline(always)]
+fn word_of(lane: usize) -> (usize, usize) {
+    (lane / 8 % 2, lane / 16 * 8 + lane % 8)
 }

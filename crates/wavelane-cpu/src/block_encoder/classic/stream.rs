@@ -88,7 +88,6 @@ impl Stream {
 
     /// Notes that `groups` more are in the string. `mark` gives the interval after any fewer.
     #[inline(always)]
-    #[expect(dead_code)]
     pub fn advance(&mut self, groups: usize, mark: impl Fn(usize) -> Mark) {
         for pass in self.first + self.marks.len()..self.stop {
             let reach = self.end_of(pass) - self.group;

@@ -5,11 +5,13 @@ mod plain;
 mod refine;
 mod strings;
 mod tables;
+mod vector;
 
 use wavelane_math::{Isa, dispatch};
 
 use self::strings::{Bytes, bytes};
 use super::{Coded, CodedPass, Input, Pass};
+use crate::vector::for_each_width;
 
 /// A block's bit strings, and the bytes made of them.
 pub struct Streams {
@@ -19,8 +21,16 @@ pub struct Streams {
     out: Box<Bytes>,
 }
 
+/// A coder of clean-up passes.
+trait CleanUp: Send {
+    /// Codes the magnitudes without their low `shift` bits. Gives the bits in the largest that is
+    /// left, and if there are any, the length of the segment in `streams.out`.
+    fn encode(&mut self, block: &Input, shift: u32, streams: &mut Streams) -> (u32, usize);
+}
+
 pub struct Encoder {
     isa: Isa,
+    vector: Option<Box<dyn CleanUp>>,
     streams: Streams,
     columns: Vec<u16>,
     passes: [CodedPass; 3],
@@ -30,6 +40,7 @@ impl Encoder {
     pub fn new(isa: Isa) -> Self {
         Self {
             isa,
+            vector: for_each_width!(isa, vector::Encoder::boxed).last(),
             streams: Streams {
                 magsgn: bytes(),
                 mel: Vec::new(),
@@ -44,7 +55,10 @@ impl Encoder {
     pub fn encode(&mut self, block: &Input) -> Coded<'_> {
         let refined = block.last_pass != Pass::CleanUp;
         let shift = block.dropped_bits() + u32::from(refined);
-        let (bits, length) = plain::clean_up(block, shift, &mut self.streams);
+        let (bits, length) = match &mut self.vector {
+            Some(vector) => vector.encode(block, shift, &mut self.streams),
+            None => plain::clean_up(block, shift, &mut self.streams),
+        };
         if bits == 0 {
             return block.empty();
         }

@@ -3,8 +3,7 @@
 use super::{Streams, codes::Codes, strings::Writer, tables::*};
 use crate::block_encoder::Input;
 
-/// Codes the magnitudes without their low `shift` bits. Gives the bits in the largest that is left,
-/// and the segment's length.
+/// See [`CleanUp::encode`](super::CleanUp::encode).
 pub fn clean_up(block: &Input, shift: u32, streams: &mut Streams) -> (u32, usize) {
     let mut codes = Codes::new(&mut streams.mel, &mut streams.vlc);
     let mut magsgn = Writer::new(&mut streams.magsgn);
