@@ -1,0 +1,17 @@
+"""The `wavelane` command."""
+
+import signal
+import sys
+
+from . import _native
+
+
+def main() -> int:
+    # Python's handler would only note Ctrl-C until the command had ended.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return _native.command(["wavelane", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
