@@ -22,6 +22,7 @@ mod real;
 mod refine;
 mod remainder;
 mod scalar;
+mod shuffles;
 mod slices;
 mod vector;
 
@@ -32,5 +33,6 @@ pub use primitives::{
 };
 pub use real::{Bits, Lanes, Real};
 pub use remainder::{Rounding, fmod, remainder, remquo};
+pub use shuffles::{Shuffles, prefetch};
 pub use slices::{LengthMismatch, Operand, Slices};
 pub use vector::{F32s, U32s};

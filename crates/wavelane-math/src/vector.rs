@@ -59,6 +59,20 @@ macro_rules! vector {
             fn select(mask: S::mask32s, yes: Self, no: Self) -> Self {
                 Self(mask.select(yes.0, no.0))
             }
+            #[inline(always)]
+            fn at_least(self, low: Self) -> Self {
+                match has_plain_limits(self.0.token()) {
+                    true => Self(self.0.max(low.0)),
+                    false => Self::select(low.less(self), self, low),
+                }
+            }
+            #[inline(always)]
+            fn at_most(self, high: Self) -> Self {
+                match has_plain_limits(self.0.token()) {
+                    true => Self(self.0.min(high.0)),
+                    false => Self::select(self.less(high), self, high),
+                }
+            }
         }
 
         $(impl<S: Simd> $operator for $name<S> {
@@ -187,6 +201,12 @@ impl<S: Simd> Real for F32s<S> {
         };
         settle(rest, n, divisor, rounding)
     }
+}
+
+/// Whether the maximum and minimum give their second operand for a NaN or an equal first, as x86's do.
+#[inline(always)]
+fn has_plain_limits<S: Simd>(simd: S) -> bool {
+    cfg!(any(target_arch = "x86", target_arch = "x86_64")) && !simd.level().is_fallback()
 }
 
 /// Whether fused multiply-adds are instructions, not emulated.
