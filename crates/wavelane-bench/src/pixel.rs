@@ -18,7 +18,8 @@ use crate::timing::{self, Clock, Contender, Decode, Effort};
 const SIZES: [(u32, u32); 2] = [(1920, 1080), (256, 256)];
 /// Pixels in one timing.
 const PIXELS: u32 = 1920 * 1080;
-const BABL_NAMES: [(&str, &str); 8] = [
+const BABL_NAMES: [(&str, &str); 9] = [
+    ("srgb32f", "R'G'B' float"),
     ("srgb8", "R'G'B' u8"),
     ("srgba8", "R'G'B'A u8"),
     ("srgba32f", "R'G'B'A float"),
@@ -29,7 +30,7 @@ const BABL_NAMES: [(&str, &str); 8] = [
     ("ycbcra32f", "Y'CbCrA float"),
 ];
 /// The kind of each conversion, and its formats.
-const CASES: [(&str, &str, &str); 33] = [
+const CASES: [(&str, &str, &str); 40] = [
     ("curve", "srgba8", "linear-rgba32f"),
     ("curve", "srgb8", "linear-rgba32f"),
     ("curve", "linear-rgba8", "srgba32f"),
@@ -40,6 +41,13 @@ const CASES: [(&str, &str, &str); 33] = [
     ("curve", "srgba32f", "linear-rgba32f"),
     ("curve", "ycbcra32f", "linear-rgba32f"),
     ("curve", "linear-rgba32f", "ycbcra32f"),
+    ("curve", "linear-rgba32f", "srgb8"),
+    ("curve", "premul-rgba32f", "srgb8"),
+    ("curve", "linear-graya32f", "srgb8"),
+    ("curve", "srgb32f", "linear-rgba32f"),
+    ("curve", "srgba32f", "linear-rgba8"),
+    ("curve", "linear-rgba8", "ycbcra32f"),
+    ("curve", "ycbcra32f", "linear-rgba8"),
     ("plain", "linear-rgba8", "linear-rgba32f"),
     ("plain", "linear-rgba32f", "linear-rgba8"),
     ("plain", "linear-rgba32f", "premul-rgba32f"),

@@ -119,9 +119,10 @@ pub struct PlaneShape {
     pub channels: Vec<usize>,
     /// The distance between its pixels, across and down.
     pub step: (u8, u8),
-    pub(crate) sample_bytes: usize,
+    /// The size of a sample.
+    pub sample_bytes: usize,
     /// In packed 4:2:2, whether the first byte is luma.
-    pub(crate) luma_first: Option<bool>,
+    pub luma_first: Option<bool>,
 }
 
 impl PlaneShape {

@@ -54,6 +54,8 @@ pub struct Renderer {
     output: Output,
     /// The whole pixel for each value of the only input, where that is quicker than the plan.
     pixels: Option<Table>,
+    /// The same for each of four floats, with the inputs that index them.
+    floats: Option<(Vec<usize>, kernels::Floats)>,
 }
 
 impl Renderer {
@@ -128,6 +130,7 @@ impl Renderer {
             plan,
             output,
             pixels: None,
+            floats: None,
         };
         let is_input = |channel: &&Channel| renderer.inputs() == [channel.component];
         if stored
@@ -138,6 +141,7 @@ impl Renderer {
         {
             renderer.pixels = renderer.tabulate();
         }
+        renderer.floats = renderer.tabulate_floats();
         renderer
     }
 
@@ -207,6 +211,15 @@ impl Renderer {
             return pack(scratch, 0, out);
         }
         scratch.prepare(&self.plan);
+        if let Some((indices, floats)) = &self.floats {
+            for (index, out) in out.chunks_mut(CHUNK * pixel_bytes).enumerate() {
+                let row = |c: usize| &inputs[indices[c]][index * CHUNK..];
+                let codes = &mut scratch.lines[0].bytes_mut()[..out.len() / 16 * indices.len()];
+                kernels::interleave(isa, indices.len(), 1, row, codes);
+                floats.run(isa, codes, out);
+            }
+            return;
+        }
         for (index, out) in out.chunks_mut(CHUNK * pixel_bytes).enumerate() {
             let chunk = Chunk {
                 skip: index * CHUNK,
@@ -229,11 +242,59 @@ impl Renderer {
         if pixel_bytes > 4 || !self.plan.steps.iter().any(is_slow) {
             return None;
         }
-        let codes: [u8; 256 + PADDING] = array::from_fn(|code| code as u8);
         let mut pixels = vec![0; 256 * pixel_bytes];
-        self.row(Isa::best(), &mut Scratch::default(), &[&codes], &mut pixels);
+        self.row(
+            Isa::best(),
+            &mut Scratch::default(),
+            &[&codes()],
+            &mut pixels,
+        );
         Some(Table::new(1, pixel_bytes, &pixels))
     }
+
+    /// Runs the plan on all 256 values, if it takes each colour from a byte through an sRGB curve.
+    fn tabulate_floats(&self) -> Option<(Vec<usize>, kernels::Floats)> {
+        let (mut input_of_row, mut is_curved) = (vec![None; self.plan.scratch_rows], false);
+        for step in &self.plan.steps {
+            match *step {
+                Step::Load {
+                    from: Row::Input(input),
+                    how,
+                    to,
+                    ..
+                } if how.bytes() == 1 => input_of_row[to] = Some(input),
+                Step::Color(ColorStep::DecodeSrgb(_) | ColorStep::EncodeSrgb(_)) => {
+                    is_curved = true
+                }
+                Step::Fill { .. } => {}
+                _ => return None,
+            }
+        }
+        if !is_curved || self.plan.channels.len() != 4 || self.output.sample != SampleType::F32 {
+            return None;
+        }
+        // Only the last channel may be constant.
+        let indices = Vec::from_iter(self.plan.channels.iter().map_while(|row| match *row {
+            Row::Scratch(row) => input_of_row[row],
+            Row::Input(_) => None,
+        }));
+        if indices.len() < 3 {
+            return None;
+        }
+        let codes = codes();
+        let (inputs, mut pixels) = (vec![&codes[..]; self.inputs().len()], [[0.0; 4]; 256]);
+        let out = bytemuck::cast_slice_mut(&mut pixels);
+        self.row(Isa::best(), &mut Scratch::default(), &inputs, out);
+        // Colours of different depths, or after alpha, do not share a table.
+        let is_alike = |[r, g, b, _]: &[f32; 4]| r == g && g == b;
+        let floats = kernels::Floats::new(indices.len(), &pixels);
+        pixels.iter().all(is_alike).then_some((indices, floats))
+    }
+}
+
+/// A row of every byte.
+fn codes() -> [u8; 256 + PADDING] {
+    array::from_fn(|code| code as u8)
 }
 
 impl Stored<'_> {

@@ -124,7 +124,7 @@ impl Scratch {
                             (from.bytes(), to)
                         }
                     };
-                    kernels::load(isa, how, samples, out, count);
+                    kernels::load(isa, how, samples, out.bytes_mut(), count);
                 }
                 Step::Color(ref color) => {
                     // A quick step would ask for memory faster than it comes.
@@ -145,7 +145,8 @@ impl Scratch {
                     halved,
                 } => {
                     let [from, to] = self.two(from, to);
-                    kernels::store(isa, how, from, to, if halved { half } else { width });
+                    let count = if halved { half } else { width };
+                    kernels::store(isa, how, from.bytes(), to.bytes_mut(), count);
                 }
             }
         }

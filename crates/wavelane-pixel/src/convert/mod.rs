@@ -8,15 +8,12 @@ mod tuned;
 use rayon::prelude::*;
 use wavelane_math::Isa;
 
+pub(crate) use self::planes::Bands;
 pub use self::planes::{Plane, SizeError};
-use self::{
-    chunks::Chunks,
-    moves::Move,
-    planes::{Band, Bands},
-    tuned::Tuned,
-};
+use self::{chunks::Chunks, moves::Move, planes::Band, tuned::Tuned};
 use crate::{
     Format, Model, Options, PlanError, PlaneShape, Profile,
+    formula::fixed::FixedPoint,
     plan::{ANY_VIDEO, NO_VIDEO, Planner, Source, check_format, refuse},
     step::Plan,
 };
@@ -31,6 +28,8 @@ const BAND_PIXELS: usize = 1 << 16;
 pub struct Converter {
     from: Vec<PlaneShape>,
     to: Vec<PlaneShape>,
+    plan: Plan,
+    fixed_point: Option<FixedPoint>,
     method: Method,
     isa: Isa,
     warning: Option<String>,
@@ -78,6 +77,7 @@ impl Converter {
             warning,
             ..Self::with_plan(from.shapes(), shapes, plan)
         };
+        converter.fixed_point = FixedPoint::new(from, &route.steps, to, video);
         if let Some(tuned) = Tuned::new(&converter, from, to, &route.steps, video) {
             converter.method = Method::Tuned(tuned);
         }
@@ -112,11 +112,13 @@ impl Converter {
     fn with_plan(from: Vec<PlaneShape>, to: Vec<PlaneShape>, plan: Plan) -> Self {
         let method = match moves::find(&from, &to, &plan) {
             Some(moves) => Method::Moves(moves),
-            None => Method::Chunks(Chunks::new(&from, &to, plan)),
+            None => Method::Chunks(Chunks::new(&from, &to, plan.clone())),
         };
         Self {
             from,
             to,
+            plan,
+            fixed_point: None,
             method,
             isa: Isa::best(),
             warning: None,
@@ -131,6 +133,31 @@ impl Converter {
     /// Why the profile was not applied, if it was not.
     pub fn warning(&self) -> Option<&str> {
         self.warning.as_deref()
+    }
+
+    /// Its steps, for a back end that runs them itself. Their inputs are the channels of the format.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// The arithmetic that takes the place of the plan, if there is any.
+    pub fn fixed_point(&self) -> Option<FixedPoint> {
+        self.fixed_point
+    }
+
+    /// The planes that it reads, and those that it writes.
+    pub fn shapes(&self) -> [&[PlaneShape]; 2] {
+        [&self.from, &self.to]
+    }
+
+    /// Checks planes that are elsewhere, whose `bytes` is their length. Returns the picture's size.
+    pub fn check(
+        &self,
+        from: &[Plane<usize>],
+        to: &[Plane<usize>],
+    ) -> Result<(u32, u32), SizeError> {
+        let size = planes::check("input", &self.from, from, |&length| length, None)?;
+        planes::check("output", &self.to, to, |&length| length, Some(size))
     }
 
     /// Converts a picture on the calling thread. The first input plane gives its size.
@@ -165,8 +192,8 @@ impl Converter {
         from: &[Plane<&'a [u8]>],
         to: &'a mut [Plane<&mut [u8]>],
     ) -> Result<Bands<'a>, SizeError> {
-        let size @ (width, height) = planes::check("input", &self.from, from, None)?;
-        planes::check("output", &self.to, to, Some(size))?;
+        let size @ (width, height) = planes::check("input", &self.from, from, |it| it.len(), None)?;
+        planes::check("output", &self.to, to, |it| it.len(), Some(size))?;
         let from = from
             .iter()
             .zip(&self.from)

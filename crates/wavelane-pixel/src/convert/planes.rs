@@ -93,10 +93,11 @@ impl Format {
 }
 
 /// Checks that `planes` hold a picture of `size`, or else of their first's size, which it returns.
-pub fn check<B: AsRef<[u8]>>(
+pub fn check<B>(
     side: &str,
     shapes: &[PlaneShape],
     planes: &[Plane<B>],
+    length: impl Fn(&B) -> usize,
     size: Option<(u32, u32)>,
 ) -> Result<(u32, u32), SizeError> {
     if planes.len() != shapes.len() {
@@ -114,7 +115,7 @@ pub fn check<B: AsRef<[u8]>>(
             return mismatch(what("stride"), format!("at least {row}"), plane.stride);
         }
         let needed = plane.stride as u128 * u128::from(down.saturating_sub(1)) + u128::from(row);
-        let length = plane.bytes.as_ref().len();
+        let length = length(&plane.bytes);
         if across > 0 && down > 0 && (length as u128) < needed {
             return mismatch(what("bytes"), format!("at least {needed}"), length);
         }
@@ -142,6 +143,7 @@ impl<B> Band<B> {
     }
 
     /// Where the row for row `y` of the picture starts.
+    #[inline(always)]
     pub fn start(&self, y: usize) -> usize {
         (y >> (self.step - 1)) * self.stride
     }
@@ -166,18 +168,21 @@ impl<B: AsRef<[u8]>> Band<B> {
 }
 
 impl<'a> Band<&'a [u8]> {
+    #[inline(always)]
     pub fn row(&self, y: usize) -> &'a [u8] {
         &self.bytes[self.start(y)..][..self.row_bytes]
     }
 }
 
 impl Band<&mut [u8]> {
+    #[inline(always)]
     pub fn row_mut(&mut self, y: usize) -> &mut [u8] {
         let start = self.start(y);
         &mut self.bytes[start..][..self.row_bytes]
     }
 
     /// Rows `y` and `y + 1`, with `spare` for the second if there are only `height`.
+    #[inline(always)]
     pub fn pair_mut<'a>(
         &'a mut self,
         y: usize,

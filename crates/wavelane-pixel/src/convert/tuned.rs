@@ -4,13 +4,15 @@ use std::array;
 
 use wavelane_math::Isa;
 
-use super::{Converter, planes::Bands};
+use super::{Converter, Method, planes::Bands};
 use crate::{
-    Format, Model, Order, Packing, Sample, Subsampling, Video,
+    Format, Model, Order, Packing, Sample, Video,
+    formula::fixed::FixedPoint,
     kernels::{
-        Floats,
+        Floats, Fused, Retype,
         yuv::{FromYuv, ToYuv},
     },
+    run::Line,
     step::ColorStep,
 };
 
@@ -19,6 +21,8 @@ pub enum Tuned {
     ToYuv(ToYuv),
     FromYuv(FromYuv),
     Floats(Floats),
+    Fused(Fused),
+    Retype(Retype),
 }
 
 impl Tuned {
@@ -33,18 +37,18 @@ impl Tuned {
         let is_rgb = |it: Format, sample| {
             (it.model, it.packing, it.sample) == (Model::Rgb, Packing::Interleaved, sample)
         };
-        // The kernels read two bytes as a little-endian word.
-        let is_420 = |it: Format| {
-            (it.subsampling, it.sample) == (Subsampling::S420, Sample::U8)
-                && cfg!(target_endian = "little")
-        };
+        match general.fixed_point {
+            Some(FixedPoint::ToYuv(factors)) => {
+                return Some(Self::ToYuv(ToYuv::new(from, to, factors, video.siting)));
+            }
+            Some(FixedPoint::FromYuv(factors)) => {
+                return Some(Self::FromYuv(FromYuv::new(from, to, factors, video.siting)));
+            }
+            None => {}
+        }
         match steps {
-            [ColorStep::ToYcbcr(_)] if is_rgb(from, Sample::U8) && is_420(to) => {
-                Some(Self::ToYuv(ToYuv::new(from, to, video)))
-            }
-            [ColorStep::FromYcbcr(_)] if is_420(from) && is_rgb(to, Sample::U8) => {
-                Some(Self::FromYuv(FromYuv::new(from, to, video)))
-            }
+            // The kernels read several bytes as a little-endian word.
+            _ if cfg!(target_endian = "big") => None,
             [ColorStep::DecodeSrgb(_) | ColorStep::EncodeSrgb(_)]
                 if is_rgb(from, Sample::U8)
                     && is_rgb(to, Sample::F32)
@@ -60,36 +64,31 @@ impl Tuned {
                 general.run(&input, &mut output).ok()?;
                 Some(Self::Floats(Floats::new(from.channels(), &pixels)))
             }
-            _ => None,
+            _ if matches!(general.method, Method::Moves(_)) => None,
+            [] if from.order == to.order && from.channels() == to.channels() => {
+                Retype::new(from, to, video.range).map(Self::Retype)
+            }
+            _ => Fused::new(from, steps, to).map(Self::Fused),
         }
     }
 
     pub fn run(&self, isa: Isa, bands: &mut Bands) {
-        let (height, mut spare) = (bands.height, Vec::new());
-        let (input, rest) = bands.from.split_first().expect("a format has planes");
-        let (output, others) = bands.to.split_first_mut().expect("a format has planes");
-        let pairs = (0..height)
-            .step_by(2)
-            .map(|y| (y, [input.row(y), input.row((y + 1).min(height - 1))]));
+        let (rows, input, output) = (0..bands.height, &bands.from[0], &mut bands.to[0]);
         match self {
-            Self::ToYuv(kernel) => {
-                let (first, second) = others.split_first_mut().expect("4:2:0 has chroma");
-                for (y, rows) in pairs {
-                    let chroma = (
-                        first.row_mut(y),
-                        second.first_mut().map(|band| band.row_mut(y)),
-                    );
-                    kernel.run(isa, rows, output.pair_mut(y, height, &mut spare), chroma);
-                }
-            }
-            Self::FromYuv(kernel) => {
-                for (y, rows) in pairs {
-                    let chroma = (rest[0].row(y), rest.get(1).map(|band| band.row(y)));
-                    kernel.run(isa, rows, chroma, output.pair_mut(y, height, &mut spare));
-                }
-            }
+            Self::ToYuv(kernel) => kernel.run(isa, bands),
+            Self::FromYuv(kernel) => kernel.run(isa, bands),
             Self::Floats(kernel) => {
-                (0..height).for_each(|y| kernel.run(isa, input.row(y), output.row_mut(y)))
+                rows.for_each(|y| kernel.run(isa, input.row(y), output.row_mut(y)))
+            }
+            Self::Retype(kernel) => {
+                let mut lines = [Line::ZERO; 3];
+                for (input, output) in bands.from.iter().zip(&mut bands.to) {
+                    rows.clone()
+                        .for_each(|y| kernel.run(isa, input.row(y), output.row_mut(y), &mut lines));
+                }
+            }
+            Self::Fused(kernel) => {
+                rows.for_each(|y| kernel.run(isa, input.row(y), output.row_mut(y)))
             }
         }
     }

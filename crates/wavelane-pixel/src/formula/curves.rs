@@ -16,56 +16,77 @@ fn polynomial<R: Real, const N: usize>(x: R, factors: [f32; N]) -> R {
     sum
 }
 
-/// Up to 1, a ratio of polynomials in the square root, within 4e-7 of the formula and exact at 1.
+/// A polynomial as two in the `square` of `x`, which do not wait for each other or for `x`.
 #[inline(always)]
-pub fn encode_srgb<R: Float>(x: R) -> R {
-    let root = x.ieee_sqrt(Mode::IEEE);
-    let above = polynomial(
-        root,
-        [
-            30.657_894,
-            62.237_213,
-            16.679_468,
-            0.232_923_3,
-            -0.022_123_553,
-        ],
-    );
-    let below = polynomial(
-        root,
-        [1.0, 38.685_234, 56.693_058, 12.974_109, 0.432_974_85],
-    );
-    let is_curved = x.splat(0.003_130_805).less(x);
-    let value = R::select(is_curved, divide(above, below), x * x.splat(12.92));
-    let is_bright = x.splat(1.0).less(x);
-    if !R::any(is_bright) {
-        return value;
-    }
-    R::select(is_bright, line(power(x, 5, 12), 1.055, -0.055), value)
+fn even_and_odd<R: Real, const N: usize, const M: usize>(
+    x: R,
+    square: R,
+    even: [f32; N],
+    odd: [f32; M],
+) -> R {
+    polynomial(square, even) + polynomial(square, odd) * x
 }
 
-/// Up to 1, a ratio of polynomials, within 4e-7 of the formula and exact at 1.
+/// Marks the way to it as seldom taken.
+#[cold]
+fn rare() {}
+
+/// The sRGB curve: within 6e-7 of the formula, relative above 1, and exact at 1.
+#[inline(always)]
+pub fn encode_srgb<R: Float>(x: R) -> R {
+    // Before the branch, the slow root cannot be scheduled late.
+    let (root, is_bright) = (x.ieee_sqrt(Mode::IEEE), x.splat(1.0).less(x));
+    if !R::any(is_bright) {
+        return encode_dim(x, root);
+    }
+    rare();
+    let bright = line(power(x, 5, 12), 1.055, -0.055);
+    R::select(is_bright, bright, encode_dim(x, root))
+}
+
+/// Up to 1, a ratio of polynomials in the square root.
+#[inline(always)]
+fn encode_dim<R: Real>(x: R, root: R) -> R {
+    let above = even_and_odd(
+        root,
+        x,
+        [30.657_892, 16.679_468, -0.022_123_553],
+        [62.237_217, 0.232_923_3],
+    );
+    let below = even_and_odd(
+        root,
+        x,
+        [1.0, 56.693_058, 0.432_974_85],
+        [38.685_23, 12.974_109],
+    );
+    let is_curved = x.splat(0.003_130_805).less(x);
+    R::select(is_curved, divide(above, below), x * x.splat(12.92))
+}
+
+/// The inverse of [`encode_srgb`], as accurate.
 #[inline(always)]
 pub fn decode_srgb<R: Float>(x: R) -> R {
-    let above = polynomial(
-        x,
-        [
-            0.116_700_26,
-            1.654_280_3,
-            1.807_867_4,
-            0.396_292_92,
-            0.025_890_3,
-            0.000_554_449_16,
-        ],
-    );
-    let curved = divide(above, polynomial(x, [1.0, 2.339_524_3, 0.662_061_33]));
-    let straight = x * x.splat((1.0 / 12.92_f64) as f32);
-    let value = R::select(x.splat(0.04045).less(x), curved, straight);
-    let is_bright = x.splat(1.0).less(x);
+    let (dim, is_bright) = (decode_dim(x), x.splat(1.0).less(x));
     if !R::any(is_bright) {
-        return value;
+        return dim;
     }
+    rare();
     let base = line(x, (1.0 / 1.055_f64) as f32, (0.055 / 1.055_f64) as f32);
-    R::select(is_bright, power(base, 12, 5), value)
+    R::select(is_bright, power(base, 12, 5), dim)
+}
+
+/// Up to 1, a ratio of polynomials.
+#[inline(always)]
+fn decode_dim<R: Real>(x: R) -> R {
+    let above = even_and_odd(
+        x,
+        x * x,
+        [1.654_280_3, 0.396_292_92, 0.000_554_449_16],
+        [0.116_700_26, 1.807_867_5, 0.025_890_3],
+    );
+    let curved = divide(above, polynomial(x, [1.0, 2.339_524_5, 0.662_061_3]));
+    let straight = x * x.splat((1.0 / 12.92_f64) as f32);
+    R::select(x.splat(0.04045).less(x), curved, straight)
 }
 
 #[inline(always)]

@@ -3,15 +3,16 @@
 //! Nothing here fuses a multiply with an add, so processors without that instruction give the same
 //! bits at full speed.
 
-mod curves;
-mod models;
+pub(crate) mod curves;
+pub mod fixed;
+pub(crate) mod models;
 mod samples;
 mod tables;
 mod three;
 
 use wavelane_math::{Mode, Real};
 
-use self::three::Three;
+pub(crate) use self::three::Three;
 use crate::step::{ALPHA_LANE, ColorStep, LANES};
 
 /// A [`Real`] that the steps can run on.

@@ -48,7 +48,8 @@ impl ToSample {
     pub const BYTE: Self = Self::Integer {
         bytes: 1,
         span: 255.0,
-        zero: 0.0,
+        // Adding this zero changes nothing, so the compiler leaves it out.
+        zero: -0.0,
         top: 255.0,
         flip: 0,
         shift: 0,

@@ -73,6 +73,8 @@ impl<T: Lanes> Lanes for Three<T> {
     forward! {
         less(other) -> Self::Mask;
         equals(other) -> Self::Mask;
+        at_least(low) -> Self;
+        at_most(high) -> Self;
     }
 }
 

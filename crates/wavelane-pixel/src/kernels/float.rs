@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use wavelane_math::{F32s, Isa, U32s, dispatch};
+use wavelane_math::{F32s, Isa, U32s, dispatch, prefetch};
 
-use super::blocks::prefetch;
 use crate::{
     formula::{Float, Pixels},
     run::{CHUNK, Line},
@@ -17,17 +16,6 @@ impl<S: Simd> Float for F32s<S> {
     #[inline(always)]
     fn any(mask: S::mask32s) -> bool {
         mask.any_true()
-    }
-
-    /// x86's own maximum gives its second operand for a NaN or an equal first.
-    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    #[inline(always)]
-    fn limit(self, top: f32) -> Self {
-        use wavelane_math::Lanes;
-        match self.0.token().level().is_fallback() {
-            true => self.at_least(self.splat(0.0)).at_most(self.splat(top)),
-            false => Self(self.0.max(0.0).min(top)),
-        }
     }
 
     #[inline(always)]
@@ -118,14 +106,14 @@ fn apply<S: Simd>(
     *ahead = vectors.ahead;
 }
 
-/// Turns `count` samples into floats.
-pub fn load(isa: Isa, how: FromSample, samples: &[u8], out: &mut Line, count: usize) {
+/// Turns `count` samples into floats. Both sides are rounded up to whole vectors of samples.
+pub fn load(isa: Isa, how: FromSample, samples: &[u8], out: &mut [u8], count: usize) {
     dispatch!(isa, simd => load_any(simd, how, samples, out, count));
 }
 
 #[inline(never)]
 #[simd]
-fn load_any<S: Simd>(simd: S, how: FromSample, samples: &[u8], out: &mut Line, count: usize) {
+fn load_any<S: Simd>(simd: S, how: FromSample, samples: &[u8], out: &mut [u8], count: usize) {
     // Each arm knows its variant, so that its loop has no branch.
     match how {
         FromSample::Fraction { bytes: 1, .. } => load_sized::<S, 1>(simd, how, samples, out, count),
@@ -134,7 +122,7 @@ fn load_any<S: Simd>(simd: S, how: FromSample, samples: &[u8], out: &mut Line, c
         FromSample::Integer { bytes: 2, .. } => load_sized::<S, 2>(simd, how, samples, out, count),
         FromSample::Integer { .. } => load_sized::<S, 4>(simd, how, samples, out, count),
         FromSample::Half => load_sized::<S, 2>(simd, how, samples, out, count),
-        FromSample::Float => out.bytes_mut()[..4 * count].copy_from_slice(&samples[..4 * count]),
+        FromSample::Float => out[..4 * count].copy_from_slice(&samples[..4 * count]),
     }
 }
 
@@ -143,14 +131,14 @@ fn load_sized<S: Simd, const BYTES: usize>(
     simd: S,
     how: FromSample,
     samples: &[u8],
-    out: &mut Line,
+    out: &mut [u8],
     count: usize,
 ) {
     let len = S::u8s::LEN;
     let samples = &samples[..(count * BYTES).next_multiple_of(len)];
     for (bytes, out) in samples
         .chunks_exact(len)
-        .zip(out.0.chunks_exact_mut(len / BYTES))
+        .zip(out.chunks_exact_mut(4 * len / BYTES))
     {
         let packed = S::u8s::from_slice(simd, bytes);
         let mut wide = [S::u32s::from_bytes(packed); 4];
@@ -161,21 +149,25 @@ fn load_sized<S: Simd, const BYTES: usize>(
             (wide[0], wide[1]) = packed.bitcast::<S::u16s>().widen();
         }
         for index in 0..4 / BYTES {
-            how.apply::<F32s<S>>(U32s(wide[index]))
-                .store(&mut out[index * len / 4..]);
+            let value = how.apply::<F32s<S>>(U32s(wide[index]));
+            value
+                .0
+                .to_bytes()
+                .store_slice(&mut out[index * len..][..len]);
         }
     }
 }
 
-/// Turns `count` floats into samples.
-pub fn store(isa: Isa, how: ToSample, values: &Line, out: &mut Line, count: usize) {
+/// Turns `count` floats into samples. Both sides are rounded up to whole vectors of samples.
+pub fn store(isa: Isa, how: ToSample, values: &[u8], out: &mut [u8], count: usize) {
     dispatch!(isa, simd => store_any(simd, how, values, out, count));
 }
 
 #[inline(never)]
 #[simd]
-fn store_any<S: Simd>(simd: S, how: ToSample, values: &Line, out: &mut Line, count: usize) {
+fn store_any<S: Simd>(simd: S, how: ToSample, values: &[u8], out: &mut [u8], count: usize) {
     match how {
+        _ if how == ToSample::BYTE => store_sized::<S, 1>(simd, ToSample::BYTE, values, out, count),
         ToSample::Integer {
             bytes: 1, shift: 0, ..
         } => store_sized::<S, 1>(simd, how, values, out, count),
@@ -189,20 +181,20 @@ fn store_any<S: Simd>(simd: S, how: ToSample, values: &Line, out: &mut Line, cou
 fn store_sized<S: Simd, const BYTES: usize>(
     simd: S,
     how: ToSample,
-    values: &Line,
-    out: &mut Line,
+    values: &[u8],
+    out: &mut [u8],
     count: usize,
 ) {
     let len = S::u8s::LEN;
-    let out = &mut out.bytes_mut()[..(count * BYTES).next_multiple_of(len)];
+    let out = &mut out[..(count * BYTES).next_multiple_of(len)];
     for (values, out) in values
-        .0
-        .chunks_exact(len / BYTES)
+        .chunks_exact(4 * len / BYTES)
         .zip(out.chunks_exact_mut(len))
     {
         let mut wide = [S::u32s::splat(simd, 0); 4];
         for index in 0..4 / BYTES {
-            wide[index] = how.apply(F32s::load(simd, &values[index * len / 4..])).0;
+            let value = S::u8s::from_slice(simd, &values[index * len..][..len]);
+            wide[index] = how.apply(F32s::<S>(value.bitcast())).0;
         }
         let packed = match BYTES {
             1 => wide[0]

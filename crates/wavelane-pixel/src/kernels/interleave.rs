@@ -29,7 +29,8 @@ pub fn interleave<'a>(
     out: &mut [u8],
 ) {
     match (channels, bytes) {
-        (1, _) => out.copy_from_slice(&row(0)[..out.len()]),
+        // `memcpy` can be ten times as slow, if the rows start at nearly the same place in a page.
+        (1, _) => with_blocks!(isa, simd => merge::<_, 1, 1>(simd, [row(0)], out)),
         (2, _) => merge_any::<2>(isa, bytes, array::from_fn(row), out),
         (3, _) => merge_any::<3>(isa, bytes, array::from_fn(row), out),
         (4, _) => merge_any::<4>(isa, bytes, array::from_fn(row), out),
@@ -83,6 +84,7 @@ fn merge<S: Blocks, const N: usize, const BYTES: usize>(
     for_groups(
         total,
         len,
+        to_boundary(out, N).next_multiple_of(BYTES),
         #[inline(always)]
         |at| {
             for channel in 0..N {
@@ -95,13 +97,28 @@ fn merge<S: Blocks, const N: usize, const BYTES: usize>(
     );
 }
 
-/// Calls `group` for the start of each `len` of `total`, which is no less. The last may overlap.
+/// How many items of `size` bytes to skip so that stores to `out` do not straddle cache lines, as
+/// half of them would in the usual allocation: one that is aligned to 16 bytes and no more.
 #[inline(always)]
-fn for_groups(total: usize, len: usize, mut group: impl FnMut(usize)) {
-    let (mut at, last) = (0, total - len);
-    while at < last {
+pub(super) fn to_boundary(out: &[u8], size: usize) -> usize {
+    (out.as_ptr().addr() & 16) >> size.trailing_zeros()
+}
+
+/// Calls `group` for the start of each `len` of `total`, which is no less. The first may overlap
+/// the second, which starts at `skip` unless that is 0, and the last may overlap the one before.
+#[inline(always)]
+fn for_groups(total: usize, len: usize, skip: usize, mut group: impl FnMut(usize)) {
+    let (mut at, last) = (skip, total - len);
+    if skip > 0 {
+        group(0);
+    }
+    while at + len < last {
         group(at);
-        at += len;
+        group(at + len);
+        at += 2 * len;
+    }
+    if at < last {
+        group(at);
     }
     group(last);
 }
@@ -115,8 +132,15 @@ pub(super) fn merge_group<S: Blocks, const N: usize, const BYTES: usize>(
     out: &mut [u8],
 ) {
     match N {
+        1 => (v[0] | fence).store_slice(&mut out[..S::u8s::LEN]),
         2 => simd.write_by_blocks(simd.zip(BYTES, v[0], v[1]), out),
-        3 => merge_three(simd, const { Three::new(BYTES) }, [v[0], v[1], v[2]], out),
+        3 => {
+            let mut v = [v[0], v[1], v[2]];
+            for (v, order) in v.iter_mut().zip(const { Three::new(BYTES).orders }) {
+                *v = simd.shuffle(*v, simd.repeat(order));
+            }
+            blend_three::<S, BYTES>(simd, v, out);
+        }
         _ => {
             let (first, second) = (simd.zip(BYTES, v[0], v[1]), simd.zip(BYTES, v[2], v[3]));
             let [a, b] = simd.zip(2 * BYTES, first[0], second[0]);
@@ -157,13 +181,11 @@ impl Three {
     }
 }
 
+/// Writes the pixels of three channels that have had their shuffles.
 #[inline(always)]
-pub(super) fn merge_three<S: Blocks>(simd: S, three: Three, mut v: [S::u8s; 3], out: &mut [u8]) {
-    for (v, order) in v.iter_mut().zip(three.orders) {
-        *v = simd.shuffle(*v, simd.repeat(order));
-    }
+pub(super) fn blend_three<S: Blocks, const BYTES: usize>(simd: S, v: [S::u8s; 3], out: &mut [u8]) {
     let mut pixels = v;
-    for (pixels, owners) in pixels.iter_mut().zip(three.owners) {
+    for (pixels, owners) in pixels.iter_mut().zip(const { Three::new(BYTES).owners }) {
         let owners = simd.repeat(owners);
         *pixels = owners
             .simd_eq(0)
@@ -208,6 +230,7 @@ fn split<S: Blocks, const N: usize, const BYTES: usize>(
     for_groups(
         total,
         len,
+        to_boundary(rows[0], 1).next_multiple_of(BYTES),
         #[inline(always)]
         |at| {
             let pixels = &pixels[N * at..][..N * len];
@@ -221,7 +244,7 @@ fn split<S: Blocks, const N: usize, const BYTES: usize>(
 }
 
 #[inline(always)]
-fn split_group<S: Blocks, const N: usize, const BYTES: usize>(
+pub(super) fn split_group<S: Blocks, const N: usize, const BYTES: usize>(
     simd: S,
     pixels: &[u8],
 ) -> [S::u8s; N] {
@@ -280,6 +303,7 @@ pub fn pack_422(isa: Isa, luma_first: bool, [luma, u, v]: [&[u8]; 3], out: &mut 
             for_groups(
                 pairs,
                 len,
+                to_boundary(out, 4),
                 #[inline(always)]
                 |at| {
                     let (luma, out) = (&luma[2 * at..][..2 * len], &mut out[4 * at..][..4 * len]);

@@ -4,7 +4,10 @@ use fearless_simd::{prelude::*, u8x16};
 use fearless_simd_macros::simd;
 use wavelane_math::Isa;
 
-use super::blocks::{Blocks, with_blocks};
+use super::{
+    blocks::{Blocks, with_blocks},
+    interleave::to_boundary,
+};
 
 /// A shuffle of as many pixels as fit a block on both sides.
 #[derive(Clone, Debug)]
@@ -45,7 +48,13 @@ impl Swizzle {
 
     /// `pixels` and `out` have the same number of pixels.
     pub fn run(&self, isa: Isa, pixels: &[u8], out: &mut [u8]) {
-        with_blocks!(isa, simd => run(simd, self, pixels, out));
+        let run =
+            |pixels: &[u8], out: &mut [u8]| with_blocks!(isa, simd => run(simd, self, pixels, out));
+        if self.to == 16 && out.len() > 1024 && to_boundary(out, 1) > 0 {
+            run(&pixels[..self.from], &mut out[..16]);
+            return run(&pixels[self.from..], &mut out[16..]);
+        }
+        run(pixels, out);
     }
 }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use fearless_simd::{f32x4, prelude::*, u8x16};
 use fearless_simd_macros::simd;
-use wavelane_math::Isa;
+use wavelane_math::{Isa, prefetch};
 
-use super::blocks::{Blocks, prefetch, with_blocks};
+use super::blocks::{Blocks, with_blocks};
 
 /// The float for each byte of a colour, and of alpha.
 #[derive(Clone, Debug)]

@@ -1,6 +1,7 @@
 //! The converter against plain formulas, at odd sizes and every instruction set.
 
 mod exact;
+mod kernels;
 mod memory;
 mod reference;
 
@@ -8,7 +9,7 @@ use fastrand::Rng;
 use rayon::prelude::*;
 use wavelane_math::Isa;
 use wavelane_pixel::{
-    AlphaMode, Converter, Format, Matrix, Model, Options, Packing, Range, Sample, Siting, Video,
+    AlphaMode, Converter, Format, Matrix, Model, Options, Range, Sample, Siting, Video,
 };
 
 use crate::reference::{Pixel, from_rgb, place, to_rgb};
@@ -216,35 +217,29 @@ fn nearby(from: Format, to: Format, video: Video, pixel: Pixel) -> impl Iterator
     })
 }
 
-fn for_each_pair(chosen: fn(&Format) -> bool, test: impl Fn(&mut Rng, Format, Format) + Sync) {
-    let formats = Vec::from_iter(Format::named().map(|entry| entry.1).filter(chosen));
-    formats.par_iter().enumerate().for_each(|(index, &from)| {
-        let mut rng = Rng::with_seed(index as u64);
-        formats.iter().for_each(|&to| test(&mut rng, from, to));
+/// Checks every pair of named formats at the widths that its number selects.
+fn check_every_pair<W: IntoIterator<Item = usize>>(widths: impl Fn(usize) -> W + Sync) {
+    let formats = Vec::from_iter(Format::named().map(|entry| entry.1));
+    formats.par_iter().enumerate().for_each(|(row, &from)| {
+        let mut rng = Rng::with_seed(row as u64);
+        for (column, &to) in formats.iter().enumerate() {
+            for width in widths(row + column) {
+                check(&mut rng, from, to, width);
+            }
+        }
     });
 }
 
+/// The widths take turns, so each format meets each of them many times, as input and as output.
 #[test]
 fn every_pair_follows_the_formulas() {
-    // The other depths run the same steps as 10 bits, and planes change no colour.
-    let chosen = |it: &Format| match (it.model, it.packing) {
-        (Model::Video, _) => true,
-        (_, Packing::Planar) => it.sample == Sample::F32,
-        _ => !matches!(it.sample, Sample::U16(9 | 11..=15)),
-    };
-    for_each_pair(chosen, |rng, from, to| {
-        let width = rng.usize(1..=67);
-        check(rng, from, to, width);
-    });
+    check_every_pair(|number| [1 + number % 67]);
 }
 
 #[test]
 #[ignore = "takes minutes, even with --release"]
 fn every_pair_follows_the_formulas_at_every_width() {
-    for_each_pair(
-        |_| true,
-        |rng, from, to| (1..=67).for_each(|width| check(rng, from, to, width)),
-    );
+    check_every_pair(|_| 1..=67);
 }
 
 #[test]
