@@ -7,8 +7,10 @@ pub(crate) struct Bits<'r, 'a> {
     reader: &'r mut Reader<'a>,
     position: u64,
     end: u64,
-    byte: u8,
+    /// The bits that were loaded and are not yet read, at the top, and their number.
+    bits: u64,
     left: u32,
+    after_ff: bool,
     fault: Option<Error>,
 }
 
@@ -18,24 +20,47 @@ impl<'r, 'a> Bits<'r, 'a> {
             reader,
             position,
             end,
-            byte: 0,
+            bits: 0,
+            after_ff: false,
             left: 0,
             fault: None,
         }
     }
 
+    /// Loads the next byte, or as many as seven if none has or brings a stuffed bit.
+    #[inline(never)]
     fn load(&mut self) {
-        self.left = if self.byte == 0xFF { 7 } else { 8 };
-        self.byte = match self.reader.from(self.position, 1) {
-            Ok(bytes) if self.position < self.end => bytes[0],
-            Ok(_) => 0,
+        let available = self.end.saturating_sub(self.position) as usize;
+        let bytes = match self.reader.from(self.position, 1) {
+            Ok(bytes) => &bytes[..bytes.len().min(available)],
             Err(error) => {
-                self.fault = Some(error);
-                self.end = 0;
-                0
+                (self.fault, self.end) = (Some(error), 0);
+                &[]
             }
         };
-        self.position += 1;
+        let word = bytes
+            .first_chunk()
+            .map_or(u64::MAX, |&word| u64::from_be_bytes(word));
+        let has_ff =
+            (!word).wrapping_sub(0x0101_0101_0101_0101) & word & 0x8080_8080_8080_8080 != 0;
+        if has_ff || self.after_ff {
+            let byte = bytes.first().copied().unwrap_or(0);
+            self.left = 8 - u32::from(self.after_ff);
+            (self.bits, self.after_ff) = (u64::from(byte) << (64 - self.left), byte == 0xFF);
+            self.position += 1;
+        } else {
+            (self.bits, self.left) = (word & !0xFF, 56);
+            self.position += 7;
+        }
+    }
+
+    /// Takes bits that are loaded.
+    #[inline(always)]
+    fn take(&mut self, count: u32) -> u64 {
+        let value = self.bits >> 1 >> (63 - count);
+        self.bits <<= count;
+        self.left -= count;
+        value
     }
 
     #[inline]
@@ -43,23 +68,34 @@ impl<'r, 'a> Bits<'r, 'a> {
         if self.left == 0 {
             self.load();
         }
-        self.left -= 1;
-        self.byte >> self.left & 1 != 0
+        self.take(1) != 0
     }
 
     #[inline]
-    fn number(&mut self, mut bits: u32) -> u64 {
+    fn number(&mut self, mut count: u32) -> u64 {
         let mut value = 0;
-        while bits > 0 {
-            if self.left == 0 {
-                self.load();
-            }
-            let taken = bits.min(self.left);
-            self.left -= taken;
-            bits -= taken;
-            value = value << taken | u64::from(self.byte >> self.left) & ((1 << taken) - 1);
+        while count > self.left {
+            count -= self.left;
+            value = value << self.left | self.take(self.left);
+            self.load();
         }
-        value
+        value << count | self.take(count)
+    }
+
+    /// Counts the bits that are `BIT`, up to `most`. If there are fewer, it also takes the next.
+    #[inline]
+    fn run_of<const BIT: bool>(&mut self, most: u32) -> u32 {
+        let mut count = 0;
+        loop {
+            let run = (if BIT { !self.bits } else { self.bits }).leading_zeros();
+            let wanted = (run + 1).min(most - count);
+            if wanted <= self.left {
+                self.take(wanted);
+                return count + run.min(wanted);
+            }
+            count += self.left;
+            self.load();
+        }
     }
 
     fn overran(&self) -> bool {
@@ -68,7 +104,8 @@ impl<'r, 'a> Bits<'r, 'a> {
 
     /// The position after the header, or `None` if the data ended inside it.
     pub fn finish(mut self) -> Result<Option<u64>> {
-        if self.byte == 0xFF {
+        self.position -= u64::from(self.left / 8);
+        if self.after_ff {
             self.load();
         }
         let after = (!self.overran()).then_some(self.position);
@@ -77,11 +114,8 @@ impl<'r, 'a> Bits<'r, 'a> {
 
     /// Table B.4.
     fn pass_count(&mut self) -> u32 {
-        if !self.bit() {
-            return 1;
-        }
-        if !self.bit() {
-            return 2;
+        if let ones @ ..2 = self.run_of::<true>(2) {
+            return 1 + ones;
         }
         match self.number(2) as u32 {
             3 => match self.number(5) as u32 {
@@ -180,9 +214,7 @@ impl Trees {
         for level in (0..level).rev() {
             let node = &mut nodes[self.node(level, x, y)];
             least = least.max(node.least[TREE]);
-            while least < threshold && !bits.bit() {
-                least += 1;
-            }
+            least += bits.run_of::<false>(threshold.saturating_sub(least).into()) as u16;
             node.least[TREE] = least;
             if least >= threshold {
                 return Err(level);
@@ -256,11 +288,9 @@ impl Node {
             return Err(invalid("too many coding passes"));
         }
         self.passes = end as u16;
-        while bits.bit() {
-            self.length_bits += 1;
-            if self.length_bits > 32 {
-                return Err(invalid("an impossible length"));
-            }
+        self.length_bits += bits.run_of::<true>(33 - u32::from(self.length_bits)) as u8;
+        if self.length_bits > 32 {
+            return Err(invalid("an impossible length"));
         }
         if !style.has(BlockStyle::HT) {
             self.coder = Coder::Classic;

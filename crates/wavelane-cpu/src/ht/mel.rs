@@ -6,6 +6,11 @@ use super::tables::MEL_EXPONENTS;
 /// A block has at most 1,280 events, and a batch may run well past them.
 pub const EVENT_BYTES: usize = 256;
 
+/// One for each quad, and one more for each pair in the first row.
+pub fn most_events(columns: u16, rows: u16) -> u16 {
+    columns * rows + columns / 2
+}
+
 /// What six bits of the stream give in one state: as many whole codewords as fit in 40 events.
 #[derive(Clone, Copy)]
 #[repr(align(16))]
@@ -83,9 +88,9 @@ impl<'a> Mel<'a> {
         }
     }
 
-    /// Adds at least nine events to the string.
+    /// Adds at least nine events to the string, or enough that it has the `most` that can be used.
     #[inline]
-    pub fn extend(&mut self, events: &mut [u8; EVENT_BYTES]) {
+    pub fn extend(&mut self, events: &mut [u8; EVENT_BYTES], most: u16) {
         self.load();
         let mut count = usize::from(self.count);
         let mut pending = u64::from(events[count / 8 % EVENT_BYTES] & !(0xFF >> (count % 8))) << 56;
@@ -98,6 +103,11 @@ impl<'a> Mel<'a> {
             events[(count / 8).min(EVENT_BYTES - 8)..][..8].copy_from_slice(&word.to_be_bytes());
             pending = word << ((count % 8 + usize::from(step.count)) & 56);
             count += usize::from(step.count);
+            if count >= usize::from(most) {
+                // The bits after these mean nothing, and will not be used.
+                count = 8 * EVENT_BYTES;
+                break;
+            }
         }
         self.count = count as u16;
     }

@@ -28,7 +28,7 @@ impl Codes<'_> {
             .map_or(0, |&bytes| u64::from_be_bytes(bytes));
         let mut window = start << (self.position % 8);
         if self.event + 3 > usize::from(self.mel.count) {
-            self.mel.extend(self.events);
+            self.mel.extend(self.events, u16::MAX);
         }
         let mut take = |bits: u8| {
             let taken = window;

@@ -142,6 +142,9 @@ pub fn unstuff<S: Simd, const BACKWARD: bool, const MSB_FIRST: bool>(
     next: &[u8],
     out: &mut [u8],
 ) -> usize {
+    if bytes.len() <= 7 {
+        return unstuff_few::<BACKWARD, MSB_FIRST>(bytes, start, out);
+    }
     let (lanes, mut next) = (S::u8s::LEN, Stream::of(next, S::u8s::LEN));
     // The stream's last bytes, and room to load a vector at any of them.
     let (mut last, kept) = ([0; 2 * VECTOR], bytes.len().min(lanes));
@@ -218,4 +221,36 @@ pub fn unstuff<S: Simd, const BACKWARD: bool, const MSB_FIRST: bool>(
             true,
         );
     }
+}
+
+/// [`unstuff`] for a string that fits in 64 bits, which small blocks mostly have.
+#[inline(always)]
+fn unstuff_few<const BACKWARD: bool, const MSB_FIRST: bool>(
+    bytes: &[u8],
+    start: Start,
+    out: &mut [u8],
+) -> usize {
+    let (mut before, mut position) = (start.before, start.bits);
+    let mut bits = u64::from(before >> 4);
+    for index in 0..bytes.len() {
+        let byte = bytes[if BACKWARD {
+            bytes.len() - 1 - index
+        } else {
+            index
+        }];
+        bits = bits & ((1 << position) - 1) | u64::from(byte) << position;
+        let stuffed = if BACKWARD {
+            before > 0x8F && byte & 0x7F == 0x7F
+        } else {
+            before == 0xFF
+        };
+        (before, position) = (byte, position + 8 - usize::from(stuffed));
+    }
+    let word = if MSB_FIRST {
+        bits.reverse_bits().to_be_bytes()
+    } else {
+        bits.to_le_bytes()
+    };
+    out[..8].copy_from_slice(&word);
+    position
 }

@@ -9,7 +9,10 @@ pub fn mirrored(extent: Range<u32>, mut sample: i64, high: bool, available: Rang
     if !available.contains(&sample) {
         let (start, end) = (i64::from(extent.start), i64::from(extent.end));
         let period = (2 * (end - 1 - start)).max(1);
-        let distance = (2 * sample + i64::from(high) - start).rem_euclid(period);
+        let mut distance = (2 * sample + i64::from(high) - start).abs();
+        if distance > period {
+            distance %= period;
+        }
         sample = (start + distance.min(period - distance)) / 2;
         // A sample from further away could only affect outputs that are not wanted.
         sample = sample.min(available.end - 1).max(available.start);
@@ -80,11 +83,19 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    /// `place` says where the line has an input.
+    /// Does that in some lines, which start at `starts`. `place` says where a line has an input.
     #[inline(always)]
-    pub fn apply<T: Copy>(&self, line: &mut [T], place: impl Fn(usize) -> usize) {
+    pub fn apply<T: Copy, const LINES: usize>(
+        &self,
+        lines: &mut [T],
+        starts: [usize; LINES],
+        place: impl Fn(usize) -> usize,
+    ) {
         for &(to, from) in &self.copies[..self.count] {
-            line[place(to)] = line[place(from)];
+            let (to, from) = (place(to), place(from));
+            for start in starts {
+                lines[start + to] = lines[start + from];
+            }
         }
     }
 }

@@ -168,9 +168,7 @@ pub fn synthesize<S: Simd, T: Integer>(simd: S, batch: Batch<T>) {
     }) = batch.ll
     {
         let starts = starts.map(|start| start + column + lead);
-        for start in starts {
-            batch.mirrors[0].apply(lines, |input| start + input);
-        }
+        batch.mirrors[0].apply(lines, starts, |input| input);
         ll = starts.map(|start| &lines[start..]);
     }
     let width = (batch.inputs - 2).next_multiple_of(T::Vector::<S>::LEN);

@@ -10,7 +10,7 @@ use fearless_simd_macros::simd;
 
 use crate::{
     ht::{
-        mel::EVENT_BYTES,
+        mel::{EVENT_BYTES, most_events},
         strings::{CleanUp, Slots, Strings, VLC_SLOT},
         tables::*,
     },
@@ -151,7 +151,10 @@ impl<S: Lanes> Half<S> {
             // An idle lane uses no events.
             let mel = &mut blocks[slot].mel;
             while mel.count < self.events_used[lane] + 24 && self.rows[lane] > 0 {
-                mel.extend(strings.events(slot));
+                mel.extend(
+                    strings.events(slot),
+                    most_events(self.columns[lane] as u16, self.rows[lane] as u16),
+                );
             }
             self.events_made[lane] = if self.rows[lane] > 0 { mel.count } else { 16 };
         }

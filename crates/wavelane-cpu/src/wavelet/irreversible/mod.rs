@@ -76,9 +76,9 @@ pub fn synthesize<S: Simd>(simd: S, batch: Batch<f32>) {
 
     let count = 2 * batch.steps * PITCH;
     for (mirror, lines) in mirrors.iter().zip([&mut *lows, highs]) {
-        for line in lines[..count].chunks_exact_mut(PITCH) {
-            mirror.apply(line, |input| place(lead + input));
-        }
+        mirror.apply::<_, BATCH>(lines, std::array::from_fn(|line| line * PITCH), |input| {
+            place(lead + input)
+        });
     }
     let lines = across::Lines {
         low: &lows[..count],
