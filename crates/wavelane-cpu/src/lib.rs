@@ -31,6 +31,7 @@ pub mod block_encoder;
 mod block_row;
 mod blocks;
 mod classic;
+pub mod encode;
 mod ht;
 mod memory;
 mod patch;

@@ -40,6 +40,8 @@ mod stored;
 pub use convert::{Converter, Plane, SizeError};
 pub use format::{AlphaMode, Format, Model, Order, Packing, PlaneShape, Subsampling, Transfer};
 pub use icc::Profile;
+#[doc(hidden)]
+pub use kernels::deinterleave;
 pub use names::UnknownName;
 pub use options::{Luminance, Matrix, Normalize, Options, Range, Siting, Video};
 pub use plan::PlanError;

@@ -79,7 +79,7 @@ impl fmt::Debug for Image<'_> {
 }
 
 /// A comment is ISO 8859-15 (A.9.2): Latin-1 with eight characters replaced.
-fn text(bytes: &[u8]) -> String {
+pub(crate) fn text(bytes: &[u8]) -> String {
     let character = |&byte: &u8| match byte {
         0xa4 => '€',
         0xa6 => 'Š',

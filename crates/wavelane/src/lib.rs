@@ -20,9 +20,11 @@
 
 #![forbid(unsafe_code)]
 
+mod buffers;
 mod channels;
 mod decoder;
 mod devices;
+mod encode;
 mod formats;
 #[cfg(feature = "image")]
 mod hooks;
@@ -34,12 +36,15 @@ mod picture;
 mod plan;
 mod resident;
 mod stage;
-#[allow(dead_code)]
+mod threads;
 mod wrapper;
 
 pub use crate::image::Image;
 pub use decoder::{Buffer, Decoder, DecoderOptions, Rows, Threads};
 pub use devices::Device;
+pub use encode::{
+    EncodeOptions, EncodeReport, Encoder, EncoderOptions, Input, Pixels, Rate, RowSource,
+};
 #[cfg(feature = "image")]
 pub use hooks::{ImageDecoder, register_image_hooks};
 pub use info::{BlockCoder, Coding, ComponentInfo, Info};
@@ -48,8 +53,9 @@ pub use options::{DecodeOptions, Progress, Region};
 pub use picture::{Picture, Report, Samples};
 pub use resident::{DevicePicture, GpuDecoder};
 pub use wavelane_codestream::{
-    Error, Result, Source,
+    BlockStyle, Error, Progression, Result, Source,
     jp2::{Container, Metadata, Resolution, UuidBox},
+    write::{TileParts, Volume as ProgressionChange},
 };
 pub use wavelane_gpu::{Backend, DeviceBuffer, EngineOptions as GpuOptions, Gpu, Stream, Teams};
 pub use wavelane_math::{Isa, UnknownIsa};

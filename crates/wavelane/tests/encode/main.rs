@@ -1,0 +1,6 @@
+//! The encoder, held against the decoder.
+
+mod inputs;
+mod lossless;
+mod rate;
+mod support;
