@@ -27,6 +27,8 @@ pub struct BlockRow {
     pub wide: bool,
     /// No sample's magnitude has more bits than this.
     pub bits: u8,
+    /// Long runs of columns with no coded block, in whole [`ALIGNMENT`]s and from left to right.
+    gaps: Vec<Range<usize>>,
     /// What was wrong with its blocks.
     pub damage: Vec<&'static str>,
 }
@@ -61,6 +63,7 @@ impl BlockRow {
             stride,
             wide: false,
             bits: 0,
+            gaps: Vec::new(),
             damage: Vec::new(),
         })
     }
@@ -122,6 +125,10 @@ impl BlockRow {
             if step.is_none() && !gap.is_empty() {
                 let rows = samples.chunks_exact_mut(stride).take(height);
                 rows.for_each(|row| row[gap.clone()].fill(0));
+            } else if gap.len() >= Self::SHORTEST_GAP {
+                let end = gap.end / ALIGNMENT * ALIGNMENT;
+                self.gaps
+                    .push(left + gap.start.next_multiple_of(ALIGNMENT)..left + end);
             }
         };
         let grid = self.area.columns();
@@ -187,6 +194,19 @@ impl BlockRow {
         pool.put([std::mem::replace(&mut self.memory, memory)]);
         self.wide = true;
         Ok(())
+    }
+
+    /// Skipping fewer columns than this costs more than it saves.
+    const SHORTEST_GAP: usize = 2 * ALIGNMENT;
+
+    /// Whether column `x` may be coded, and where that changes, or `end` if it is sooner.
+    #[inline(always)]
+    pub fn run(&self, x: usize, end: usize) -> (bool, usize) {
+        match self.gaps.get(self.gaps.partition_point(|gap| gap.end <= x)) {
+            Some(gap) if gap.start <= x => (false, gap.end.min(end)),
+            Some(gap) => (true, gap.start.min(end)),
+            None => (true, end),
+        }
     }
 
     /// A word in the upper half of 32 bits is worth this many times its value.

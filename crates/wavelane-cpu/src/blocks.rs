@@ -2,14 +2,17 @@
 
 use std::{cmp::Reverse, mem::swap};
 
+use fearless_simd::Simd;
+use fearless_simd_macros::simd;
 use wavelane_codestream::{Result, classic::tables::planes_in};
+use wavelane_math::{Isa, dispatch};
 
 use crate::{
     block::{BlockJob, Coefficients, copy_row},
     block_row::BlockRow,
     classic,
     memory::Pool,
-    vector,
+    vector::{self, prefetch},
     wave::{Slice, Work},
     workers::{Scratch, Workers},
 };
@@ -87,7 +90,7 @@ pub fn decode(wave: &mut [Slice], works: &[Work], pool: &Pool, workers: &Workers
         }));
     }
     workers.for_each(groups(&mut jobs, workers), |scratch, group| {
-        decode_group(scratch, group, pool)
+        decode_group(workers.isa, scratch, group, pool)
     })?;
 
     let mut rest = blocks.as_mut_slice();
@@ -134,7 +137,12 @@ fn groups<'j, 'a>(jobs: &'j mut [BlockJob<'a>], workers: &Workers) -> Vec<&'j mu
 }
 
 /// Leaves each block's coefficients in its rows or, if they need more than words, in a buffer.
-fn decode_group(scratch: &mut Scratch, group: &mut [BlockJob], pool: &Pool) -> Result<()> {
+fn decode_group(
+    isa: Isa,
+    scratch: &mut Scratch,
+    group: &mut [BlockJob],
+    pool: &Pool,
+) -> Result<()> {
     for (job, spare) in group.iter_mut().zip(&mut scratch.blocks) {
         swap(&mut job.out.samples, spare);
     }
@@ -143,20 +151,41 @@ fn decode_group(scratch: &mut Scratch, group: &mut [BlockJob], pool: &Pool) -> R
     } else {
         scratch.classic.decode(group)?;
     }
+    dispatch!(isa, simd => place(simd, group));
     for (job, spare) in group.iter_mut().zip(&mut scratch.blocks) {
-        let out = &mut *job.out;
-        if out.wide {
-            *spare = pool.take::<i32>(out.stride * job.height)?;
-            continue;
+        if job.out.wide {
+            *spare = pool.take::<i32>(job.out.stride * job.height)?;
+        } else {
+            swap(&mut job.out.samples, spare);
         }
-        if !out.placed {
-            for (from, to) in out.samples.get().chunks(out.stride).zip(&mut *job.rows) {
+    }
+    Ok(())
+}
+
+/// Copies the blocks that were decoded into words, but not yet into their rows.
+#[inline(never)]
+#[simd]
+fn place<S: Simd>(simd: S, mut group: &mut [BlockJob]) {
+    while let Some((job, later)) = group.split_first_mut() {
+        if !job.out.placed && !job.out.wide {
+            // Rows lie far apart, so the processor cannot guess the next block's.
+            let mut next = later.first().map_or(&[][..], |next| next.rows).iter();
+            for (from, to) in job
+                .out
+                .samples
+                .get()
+                .chunks(job.out.stride)
+                .zip(&mut *job.rows)
+            {
+                if let Some(row) = next.next() {
+                    prefetch(simd, row.as_ptr());
+                    prefetch(simd, row.as_ptr().wrapping_add(row.len() / 2));
+                }
                 copy_row(from, to);
             }
         }
-        swap(&mut out.samples, spare);
+        group = later;
     }
-    Ok(())
 }
 
 /// Blocks can share a group only if this is the same.

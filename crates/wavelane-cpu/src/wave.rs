@@ -351,7 +351,10 @@ fn list_rows(
         weight += if blocks.iter().any(|block| block.ht) {
             HT_WEIGHT * size
         } else {
-            size - samples / 2 + samples * coded as u64 / blocks.len() as u64 / 2
+            (size
+                + 3 * (u64::from(area.width().max(16)) * height * coded as u64
+                    / blocks.len() as u64))
+                / 4
         };
     }
     (words, weight)

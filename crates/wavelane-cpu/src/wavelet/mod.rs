@@ -17,6 +17,7 @@ pub use self::{axis::mirrored, lifting::Sample};
 use self::{
     axis::{Axis, Mirror},
     band::BandWindow,
+    irreversible::LastBlocks,
 };
 use crate::{
     ahead::Ahead,
@@ -64,8 +65,8 @@ struct Level {
     line_mask: usize,
     lines_made: usize,
     history: Buffer,
-    /// For the columns that are low-pass across and the others: whether their history is all zeros.
-    settled: [bool; 2],
+    /// For the columns that are low-pass across, and for the others.
+    last_blocks: [LastBlocks; 2],
 }
 
 impl Level {
@@ -183,7 +184,7 @@ impl Synthesis {
             let lines = if self.depth == 0 { BATCH } else { 2 * BATCH };
             level.line_mask = lines - 1;
             level.lines_made = 0;
-            level.settled = [false; 2];
+            level.last_blocks = [None; 2];
             level
                 .lines
                 .reserve::<T>(lines * level.stride + MARGIN + 8 * VECTOR / size_of::<T>())?;
@@ -294,7 +295,7 @@ fn make_batch<S: Simd, T: Sample>(
         inputs: level.columns.inputs,
         mirrors: &level.mirrors,
         history: level.history.get_mut(),
-        settled: &mut level.settled,
+        last_blocks: &mut level.last_blocks,
         spare: inputs.lines.get_mut(),
         zeros: inputs.zeros.get(),
         ahead: &mut inputs.ahead,
@@ -320,7 +321,7 @@ pub struct Batch<'a, T> {
     mirrors: &'a [Mirror; 2],
     /// What the vertical steps carry from one batch to the next.
     history: &'a mut [T],
-    settled: &'a mut [bool; 2],
+    last_blocks: &'a mut [LastBlocks; 2],
     spare: &'a mut [T],
     zeros: &'a [T],
     ahead: &'a mut Ahead,

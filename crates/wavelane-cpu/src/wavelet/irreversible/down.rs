@@ -24,20 +24,13 @@ fn lift<S: Simd, L: Rows<S>, H: Rows<S>>(
     low: L,
     high: H,
     width: usize,
-    history: &mut [f32],
+    [even_history, odd_history]: [&mut [f32]; 2],
     out: &mut [f32],
 ) {
     let length = width / 2;
     let (low, high) = (low.cut(length), high.cut(length));
-    lift_plane::<S, 0>(simd, &low, &high, length, &mut history[..4 * length], out);
-    lift_plane::<S, 1>(
-        simd,
-        &low,
-        &high,
-        length,
-        &mut history[4 * length..],
-        &mut out[PLANE..],
-    );
+    lift_plane::<S, 0>(simd, &low, &high, length, even_history, out);
+    lift_plane::<S, 1>(simd, &low, &high, length, odd_history, &mut out[PLANE..]);
 }
 
 #[inline(always)]
@@ -88,6 +81,10 @@ fn lift_vector<S: Simd>(
     }
 }
 
+/// For the two sub-bands of a half's last batch: the top of the blocks that it read, if any is
+/// coded. It is `None` if the rows did not all come from the same blocks.
+pub type LastBlocks = Option<[Option<u32>; 2]>;
+
 /// The columns that are low-pass across, or those that are high-pass.
 pub struct Half<'a> {
     pub tile: &'a DecodedTile,
@@ -97,13 +94,13 @@ pub struct Half<'a> {
     pub high: &'a BandWindow,
     pub rows: &'a [[u32; STEPS]; 2],
     pub origin: i64,
-    /// Whether the history is all zeros.
-    pub settled: &'a mut bool,
+    pub last: &'a mut LastBlocks,
     pub history: &'a mut [f32],
     pub out: &'a mut [f32],
 }
 
 /// Where a batch's rows of one sub-band come from.
+#[derive(Clone, Copy)]
 enum Source<'a> {
     Zeros,
     Words(Words<'a>),
@@ -143,6 +140,24 @@ impl<'a> Source<'a> {
         let plane = |start| std::array::from_fn(|row| &spare[row * PITCH + start..]);
         Self::Planes(Planes([plane(0), plane(PLANE)]))
     }
+
+    /// Whether a column may be other than zero, and where that next changes.
+    #[inline(always)]
+    fn run(&self, x: usize, end: usize) -> (bool, usize) {
+        match self {
+            Self::Words(words) => words.blocks.run(x, end),
+            Self::Planes(_) => (true, end),
+            Self::Zeros => (false, end),
+        }
+    }
+
+    #[inline(always)]
+    fn top(&self) -> Option<u32> {
+        match self {
+            Self::Words(words) => Some(words.blocks.area.y0),
+            _ => None,
+        }
+    }
 }
 
 /// Lifts a half down. Gives false, and does nothing, if it is all zeros.
@@ -162,27 +177,47 @@ pub fn lift_half<S: Simd>(simd: S, half: Half, spare: &mut [f32]) -> bool {
         _ => Source::Zeros,
     };
     let high = Source::of(simd, half.high, tile, &rows[1], high_spare);
-    // One batch of zeros is enough to empty the history.
-    let is_zero = matches!((&low, &high), (Source::Zeros, Source::Zeros));
-    if std::mem::replace(half.settled, is_zero) && is_zero {
+    // One batch of zeros empties the history, so later ones from the same blocks need no lifting.
+    let is_mixed = matches!(low, Source::Planes(_)) || matches!(high, Source::Planes(_));
+    let blocks = (!is_mixed).then_some([low.top(), high.top()]);
+    let is_settled = std::mem::replace(half.last, blocks) == blocks && !is_mixed;
+    if is_settled && blocks == Some([None; 2]) {
         return false;
     }
-    let (history, out) = (&mut half.history[4 * start..], &mut half.out[start / 2..]);
-    macro_rules! with {
-        ($source:ident, $body:expr) => {
-            match $source {
-                Source::Zeros => {
-                    let $source = Zeros;
-                    $body
+    let (even_history, odd_history) = half.history.split_at_mut(half.history.len() / 2);
+    let mut x = columns.start;
+    while x < columns.end {
+        let (has_high, end) = high.run(x, columns.end);
+        let (has_low, end) = low.run(x, end);
+        let (skipped, width) = ((x - columns.start) / 2, end - x);
+        let at = start / 2 + skipped;
+        let history = [&mut even_history[4 * at..], &mut odd_history[4 * at..]];
+        let out = &mut half.out[at..];
+        macro_rules! with {
+            ($source:ident if $coded:ident, $body:expr) => {
+                match $source {
+                    Source::Words(rows) if $coded => {
+                        let $source = rows.skip(skipped);
+                        $body
+                    }
+                    Source::Planes(rows) => {
+                        let $source = rows.skip(skipped);
+                        $body
+                    }
+                    _ => {
+                        let $source = Zeros;
+                        $body
+                    }
                 }
-                Source::Words($source) => $body,
-                Source::Planes($source) => $body,
-            }
-        };
+            };
+        }
+        if is_settled && !has_low && !has_high {
+            let planes = out.chunks_mut(PLANE).take(2 * BATCH);
+            planes.for_each(|plane| plane[..width / 2].fill(0.0));
+        } else {
+            with!(low if has_low, with!(high if has_high, lift(simd, low, high, width, history, out)));
+        }
+        x = end;
     }
-    with!(
-        low,
-        with!(high, lift(simd, low, high, columns.len(), history, out))
-    );
     true
 }

@@ -13,6 +13,7 @@ mod rows;
 
 use fearless_simd::prelude::*;
 
+pub use self::down::LastBlocks;
 use self::{down::Half, rows::Planes};
 use super::{BATCH, Batch, Lowest, MARGIN, PITCH, WIDEST_STEP};
 
@@ -35,14 +36,13 @@ pub fn synthesize<S: Simd>(simd: S, batch: Batch<f32>) {
         lead,
         inputs,
         mirrors,
-        settled: [low_settled, high_settled],
+        last_blocks: [low_last, high_last],
         ..
     } = batch;
     let (lows, rest) = batch.spare.split_at_mut(BATCH * PITCH);
     let (highs, spare) = rest.split_at_mut(BATCH * PITCH);
-    let (low_history, high_history) = batch
-        .history
-        .split_at_mut(4 * (lead + inputs).next_multiple_of(WIDEST_STEP));
+    let length = 4 * (lead + inputs).next_multiple_of(WIDEST_STEP);
+    let (low_history, high_history) = batch.history[..2 * length].split_at_mut(length);
     let ll = batch.ll.map(|ll| {
         let plane = |offset| ll.starts.map(|start| &ll.lines[start + offset..]);
         Planes([plane(ll.column / 2), plane((ll.column + ll.stride) / 2)])
@@ -54,7 +54,7 @@ pub fn synthesize<S: Simd>(simd: S, batch: Batch<f32>) {
         high: lh,
         rows: &rows,
         origin,
-        settled: low_settled,
+        last: low_last,
         history: low_history,
         out: &mut lows[place(0)..],
     };
@@ -68,7 +68,7 @@ pub fn synthesize<S: Simd>(simd: S, batch: Batch<f32>) {
         high: hh,
         rows: &rows,
         origin,
-        settled: high_settled,
+        last: high_last,
         history: high_history,
         out: &mut highs[place(0)..],
     };

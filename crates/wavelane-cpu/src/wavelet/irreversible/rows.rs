@@ -85,10 +85,11 @@ impl<S: Simd> Rows<S> for Planes<'_> {
 }
 
 /// Rows that follow one another in a [`BlockRow`] of words.
+#[derive(Clone, Copy)]
 pub struct Words<'a> {
+    pub blocks: &'a BlockRow,
     rows: [&'a [i16]; STEPS],
     units: [&'a [f32]; 2],
-    stride: usize,
 }
 
 impl<'a> Words<'a> {
@@ -102,8 +103,17 @@ impl<'a> Words<'a> {
         Some(Self {
             rows: std::array::from_fn(|row| &samples[row * stride..]),
             units: blocks.units(x),
-            stride,
+            blocks,
         })
+    }
+
+    #[inline(always)]
+    pub fn skip(self, pairs: usize) -> Self {
+        Self {
+            rows: std::array::from_fn(|row| &self.rows[row][2 * pairs..]),
+            units: std::array::from_fn(|parity| &self.units[parity][pairs..]),
+            ..self
+        }
     }
 }
 
@@ -130,7 +140,7 @@ impl<S: Simd> Rows<S> for Words<'_> {
             simd,
             self.rows[0]
                 .as_ptr()
-                .wrapping_add(row * self.stride + 2 * x),
+                .wrapping_add(row * self.blocks.stride + 2 * x),
         );
     }
 }
