@@ -1,8 +1,9 @@
 //! An opened codestream, which turns requests into plans.
 
 use std::{
+    borrow::Cow,
     ops::Range,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use crate::{
@@ -10,9 +11,13 @@ use crate::{
     coding::Volume,
     layout::Layout,
     reader::Reader,
+    remote,
     tile_parts::{Index, TileHeaders, split_ppm},
     walk::{Outcome, Walk},
 };
+
+/// A remote source is told of the headers of this many tiles at once.
+const TILES_AHEAD: usize = 64;
 
 /// A JPEG 2000 codestream. Threads may share it, and with it the index of its tile-parts.
 pub struct Codestream<'a> {
@@ -24,6 +29,8 @@ pub struct Codestream<'a> {
     ppm: Option<Vec<Vec<u8>>>,
     listed: OnceLock<Option<Index>>,
     scanned: OnceLock<Index>,
+    /// Held while an index is made, so that threads do not each make their own.
+    indexing: Mutex<()>,
 }
 
 impl<'a> Codestream<'a> {
@@ -39,6 +46,7 @@ impl<'a> Codestream<'a> {
             ppm: (!pointers.ppm.is_empty()).then(|| split_ppm(pointers.ppm)),
             listed: OnceLock::new(),
             scanned: OnceLock::new(),
+            indexing: Mutex::new(()),
         })
     }
 
@@ -61,25 +69,35 @@ impl<'a> Codestream<'a> {
         Reader::new(&*self.source, self.parts.end)
     }
 
+    fn once<'s, T>(
+        &self,
+        cell: &'s OnceLock<T>,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<&'s T> {
+        if let Some(value) = cell.get() {
+            return Ok(value);
+        }
+        let _turn = self.indexing.lock().expect("no holder panics");
+        match cell.get() {
+            Some(value) => Ok(value),
+            None => make().map(|value| cell.get_or_init(|| value)),
+        }
+    }
+
     /// The index by TLM, which spares a read for each tile-part but is sometimes wrong.
     fn listed(&self) -> Result<Option<&Index>> {
-        if self.listed.get().is_none() && !self.tlm.is_empty() {
-            let index = Index::listed(&mut self.reader(), self.parts.start, &self.tlm)?;
-            self.listed.get_or_init(|| index);
+        if self.tlm.is_empty() {
+            return Ok(None);
         }
-        Ok(self.listed.get().and_then(Option::as_ref))
+        let make = || Index::listed(&mut self.reader(), self.parts.start, &self.tlm);
+        Ok(self.once(&self.listed, make)?.as_ref())
     }
 
     fn scanned(&self) -> Result<&Index> {
-        if let Some(index) = self.scanned.get() {
-            return Ok(index);
-        }
-        let index = Index::scanned(
-            &mut self.reader(),
-            self.parts.start,
-            self.header.tiles().area(),
-        )?;
-        Ok(self.scanned.get_or_init(|| index))
+        let tiles = self.header.tiles().area();
+        self.once(&self.scanned, || {
+            Index::scanned(&mut self.reader(), self.parts.start, tiles)
+        })
     }
 
     /// The columns and rows of the tiles that hold `area` of these components.
@@ -99,7 +117,7 @@ impl<'a> Codestream<'a> {
             let places = tiles
                 .rows()
                 .flat_map(|row| tiles.columns().map(move |column| (column, row)));
-            let number = |(column, row)| self.header.tiles().index_of(column, row) as u16;
+            let number = |place| self.number_of(place);
             let has_samples = |(column, row)| {
                 let rect = self.header.tile_rect(column, row).reduce(request.reduce);
                 let formats = components
@@ -114,18 +132,89 @@ impl<'a> Codestream<'a> {
                 .find(|&place| has_samples(place))
                 .map(number)
         };
-        if self
-            .listed()?
-            .is_some_and(|index| first_absent(index).is_none())
-        {
-            return Ok(());
-        }
-        let index = self.scanned()?;
+        let index = match self.listed()?.filter(|index| first_absent(index).is_none()) {
+            Some(index) => index,
+            None => self.scanned()?,
+        };
         match first_absent(index) {
             Some(tile) if !request.partial => {
                 Err(index.missing(&format!("tile {tile} is missing")))
             }
-            _ => Ok(()),
+            _ => self.announce(index, 0..2 * TILES_AHEAD, request, components),
+        }
+    }
+
+    /// Tells a remote source of the headers of some of a request's tiles, counted in raster order.
+    fn announce(
+        &self,
+        index: &Index,
+        which: Range<usize>,
+        request: &Request,
+        components: &[u16],
+    ) -> Result<()> {
+        if !self.source.is_remote() {
+            return Ok(());
+        }
+        let tiles = self.tiles_under(request.area, request.reduce, components);
+        let places = (which.start as u32..which.end.min(tiles.area() as usize) as u32)
+            .map(|at| (tiles.x0 + at % tiles.width(), tiles.y0 + at / tiles.width()));
+        let parts = places
+            .clone()
+            .flat_map(|place| index.parts_of(self.number_of(place)));
+        self.source
+            .will_read(&Vec::from_iter(parts.map(remote::part_header)))?;
+        let mut ranges = Vec::new();
+        for place in places {
+            // The plan will meet any fault again, and knows what to make of it.
+            let (headers, outcome) =
+                self.tile_headers(&mut self.reader(), index, place, &mut Report::default());
+            if let Err(error @ Error::Io(_)) = outcome {
+                return Err(error);
+            }
+            if let Ok(layout) = Layout::new(
+                &self.header,
+                &headers.parameters,
+                place,
+                request,
+                components,
+            ) {
+                let volumes = self.volumes(&headers, &layout);
+                remote::packet_headers(&layout, &headers, &volumes, request, &mut ranges);
+            }
+        }
+        Ok(self.source.will_read(&ranges)?)
+    }
+
+    fn number_of(&self, (column, row): (u32, u32)) -> u16 {
+        self.header.tiles().index_of(column, row) as u16
+    }
+
+    /// A tile's headers as far as they can be read, and any fault that stopped that.
+    fn tile_headers(
+        &self,
+        reader: &mut Reader,
+        index: &Index,
+        place: (u32, u32),
+        report: &mut Report,
+    ) -> (TileHeaders, Result<()>) {
+        let (mut headers, count) = (TileHeaders::default(), self.header.components.len());
+        let outcome = headers.read(
+            reader,
+            index,
+            self.number_of(place),
+            count,
+            self.ppm.as_deref(),
+            report,
+        );
+        (headers, outcome)
+    }
+
+    /// A tile's progression: by its own POC, by the main header's, or else all in one.
+    fn volumes<'s>(&'s self, headers: &'s TileHeaders, layout: &Layout) -> Cow<'s, [Volume]> {
+        let listed = [&headers.parameters.volumes, &self.header.parameters.volumes];
+        match listed.into_iter().find(|volumes| !volumes.is_empty()) {
+            Some(volumes) => volumes.into(),
+            None => vec![Volume::whole(layout.style)].into(),
         }
     }
 
@@ -136,11 +225,29 @@ impl<'a> Codestream<'a> {
         request: &Request,
         components: &[u16],
     ) -> Result<(Tile, Report)> {
-        if let Some(index) = self.listed()?
-            && let Ok((tile, report, true)) = self.plan_by(index, place, request, components)
-            && report.losses.is_empty()
+        if self.source.is_remote() {
+            let at = self
+                .tiles_under(request.area, request.reduce, components)
+                .index_of(place.0, place.1);
+            if at > 0 && at % TILES_AHEAD == 0 {
+                let index = self.listed()?.map_or_else(|| self.scanned(), Ok)?;
+                self.announce(
+                    index,
+                    at + TILES_AHEAD..at + 2 * TILES_AHEAD,
+                    request,
+                    components,
+                )?;
+            }
+        }
+        match self
+            .listed()?
+            .map(|index| self.plan_by(index, place, request, components))
         {
-            return Ok((tile, report));
+            Some(Ok((tile, report, true))) if report.losses.is_empty() => {
+                return Ok((tile, report));
+            }
+            Some(Err(error @ Error::Io(_))) => return Err(error),
+            _ => {}
         }
         let (tile, report, _) = self.plan_by(self.scanned()?, place, request, components)?;
         Ok((tile, report))
@@ -154,23 +261,15 @@ impl<'a> Codestream<'a> {
         request: &Request,
         components: &[u16],
     ) -> Result<(Tile, Report, bool)> {
-        let number = self.header.tiles().index_of(place.0, place.1) as u16;
+        let number = self.number_of(place);
         let located = |error| match error {
             Error::Damaged(what) => Error::Damaged(format!("tile {number}: {what}")),
             other => other,
         };
         let mut report = index.report.clone();
         let mut reader = self.reader();
-        let mut headers = TileHeaders::default();
-        let count = self.header.components.len();
-        match headers.read(
-            &mut reader,
-            index,
-            number,
-            count,
-            self.ppm.as_deref(),
-            &mut report,
-        ) {
+        let (headers, outcome) = self.tile_headers(&mut reader, index, place, &mut report);
+        match outcome {
             // Whether a cut matters shows when the packets are read.
             Ok(()) | Err(Error::Truncated(_)) => {}
             Err(error) => report.tolerate(request.partial, located(error))?,
@@ -184,14 +283,9 @@ impl<'a> Codestream<'a> {
         )
         .map_err(located)?;
 
-        let style = layout.style;
-        let whole_tile = [Volume::whole(style)];
-        let listed_volumes = [&headers.parameters.volumes, &self.header.parameters.volumes];
-        let volumes = listed_volumes
-            .into_iter()
-            .find(|volumes| !volumes.is_empty());
-        let walked = Walk::new(&mut reader, &headers, request, &mut report)
-            .run(&mut layout, volumes.map_or(&whole_tile, Vec::as_slice));
+        let volumes = self.volumes(&headers, &layout);
+        let walked =
+            Walk::new(&mut reader, &headers, request, &mut report).run(&mut layout, &volumes);
 
         // A tile that was ended on purpose may leave out its last packets.
         let sealed = headers.whole && index.ends;

@@ -19,6 +19,7 @@ mod packet;
 mod plan;
 mod progression;
 mod reader;
+mod remote;
 mod report;
 mod source;
 mod tile_parts;

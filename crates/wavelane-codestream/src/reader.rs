@@ -115,6 +115,9 @@ impl Extents {
             }
             close
         });
+        if source.is_remote() {
+            source.will_read(&ranges)?;
+        }
         let total = ranges
             .iter()
             .map(|range| (range.end - range.start) as usize)

@@ -1,6 +1,6 @@
 //! Where bytes come from.
 
-use std::{fs::File, io, sync::Arc};
+use std::{fs::File, io, ops::Range, sync::Arc};
 
 /// Bytes that can be read at any position, from several threads at once.
 pub trait Source: Send + Sync {
@@ -14,6 +14,17 @@ pub trait Source: Send + Sync {
     /// many bytes at a time, and ranges closer than this are read as one. The default suits a network.
     fn read_size(&self) -> u64 {
         64 << 10
+    }
+
+    /// Whether a read takes so long to begin that it is worth [announcing](Self::will_read).
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Says which bytes will probably be read soon, so that a remote source can fetch them at once.
+    /// The ranges are in any order, and may overlap or run past the end.
+    fn will_read(&self, _ranges: &[Range<u64>]) -> io::Result<()> {
+        Ok(())
     }
 
     /// All the bytes, if they are in memory and need no copying.

@@ -162,12 +162,14 @@ impl Index {
         &rest[..rest.partition_point(|part| part.tile == tile)]
     }
 
+    /// Where a tile's tile-parts lie.
+    pub fn parts_of(&self, tile: u16) -> impl Iterator<Item = Range<u64>> {
+        self.of_tile(tile).iter().map(|part| part.bytes.clone())
+    }
+
     /// The bytes that a tile's tile-parts take.
     pub fn bytes_of(&self, tile: u16) -> u64 {
-        self.of_tile(tile)
-            .iter()
-            .map(|part| part.bytes.end - part.bytes.start)
-            .sum()
+        self.parts_of(tile).map(|part| part.end - part.start).sum()
     }
 
     /// The error for a tile that lacks some of its data.
@@ -212,6 +214,13 @@ pub(crate) struct TileHeaders {
 }
 
 impl TileHeaders {
+    /// Whether PLT gives the length of every packet. A header cannot be read without its precinct's
+    /// earlier ones, so a walk skips all unwanted packets or none.
+    pub fn can_skip_packets(&self) -> bool {
+        let is_listed = |part: &Part| part.body.is_empty() || !part.lengths.is_empty();
+        self.packed.is_none() && self.parts.iter().all(is_listed)
+    }
+
     /// Reads the headers up to the first fault; what came before it stays.
     pub fn read(
         &mut self,

@@ -44,7 +44,6 @@ pub(crate) struct Walk<'w, 'a> {
     live_nodes: usize,
     found: Vec<Found>,
     seen_eph: bool,
-    /// A header cannot be read without its precinct's earlier ones, so we skip all or none.
     can_skip: bool,
 }
 
@@ -71,11 +70,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             live_nodes: 0,
             found: Vec::new(),
             seen_eph: false,
-            can_skip: headers.packed.is_none()
-                && headers
-                    .parts
-                    .iter()
-                    .all(|part| part.body.is_empty() || !part.lengths.is_empty()),
+            can_skip: headers.can_skip_packets(),
         }
     }
 
@@ -241,6 +236,9 @@ impl<'w, 'a> Walk<'w, 'a> {
                 part.body.start
             };
             let length = (part.body.end.saturating_sub(start) as usize).min(64 * MOST_STRAY_BYTES);
+            if length == 0 {
+                continue;
+            }
             let rest = self.reader.get(start, length)?.unwrap_or_default();
             let eoc = rest
                 .windows(2)
@@ -253,10 +251,8 @@ impl<'w, 'a> Walk<'w, 'a> {
                     "the packet headers do not account for all its data".into(),
                 ));
             }
-            if !rest.is_empty() {
-                self.report
-                    .warn("padding or stray bytes follow a tile's last packet");
-            }
+            self.report
+                .warn("padding or stray bytes follow a tile's last packet");
         }
         Ok(())
     }

@@ -28,6 +28,8 @@ mod encode;
 mod formats;
 #[cfg(feature = "image")]
 mod hooks;
+#[cfg(feature = "http")]
+mod http;
 mod image;
 mod info;
 mod layout;
@@ -47,6 +49,8 @@ pub use encode::{
 };
 #[cfg(feature = "image")]
 pub use hooks::{ImageDecoder, register_image_hooks};
+#[cfg(feature = "http")]
+pub use http::{Http, public_url};
 pub use info::{BlockCoder, Coding, ComponentInfo, Info};
 pub use layout::{Layout, Plane};
 pub use options::{DecodeOptions, Progress, Region};
