@@ -229,7 +229,7 @@ impl<'a> Codestream<'a> {
             let at = self
                 .tiles_under(request.area, request.reduce, components)
                 .index_of(place.0, place.1);
-            if at > 0 && at % TILES_AHEAD == 0 {
+            if at > 0 && at.is_multiple_of(TILES_AHEAD) {
                 let index = self.listed()?.map_or_else(|| self.scanned(), Ok)?;
                 self.announce(
                     index,
