@@ -16,6 +16,9 @@ use crate::{
     walk::{Outcome, Walk},
 };
 
+/// A request can cover this many tile-components, and one more for each byte of the file.
+const FREE_TILE_COMPONENTS: u64 = 1 << 18;
+
 /// A remote source is told of the headers of this many tiles at once.
 const TILES_AHEAD: usize = 64;
 
@@ -113,6 +116,16 @@ impl<'a> Codestream<'a> {
     /// Checks that the tiles of a request are there, so that a cut file fails before any work.
     pub fn check(&self, request: &Request, components: &[u16]) -> Result<()> {
         let tiles = self.tiles_under(request.area, request.reduce, components);
+        // In a whole file, each tile-component that has samples also has a packet.
+        let (count, most) = (
+            tiles.area() * self.header.components.len() as u64,
+            FREE_TILE_COMPONENTS + self.coded_bytes(),
+        );
+        if count > most {
+            return Err(Error::Limit(format!(
+                "the header claims {count} tile-components; the limit for a file of this size is {most}"
+            )));
+        }
         let first_absent = |index: &Index| {
             let places = tiles
                 .rows()
@@ -284,8 +297,14 @@ impl<'a> Codestream<'a> {
         .map_err(located)?;
 
         let volumes = self.volumes(&headers, &layout);
-        let walked =
-            Walk::new(&mut reader, &headers, request, &mut report).run(&mut layout, &volumes);
+        let walked = Walk::new(
+            &mut reader,
+            &headers,
+            self.header.tiles().area(),
+            request,
+            &mut report,
+        )
+        .run(&mut layout, &volumes);
 
         // A tile that was ended on purpose may leave out its last packets.
         let sealed = headers.whole && index.ends;

@@ -7,6 +7,9 @@ use crate::{
     marker::{self, Segment, part_2},
 };
 
+/// The most entries of POC in a main header or a tile. Each costs a look at every component.
+const MOST_VOLUMES: usize = 256;
+
 /// The order of packets (Table A.16), from the slowest-moving index to the fastest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "Layer, Resolution, Component and Position")]
@@ -379,6 +382,11 @@ impl Parameters {
             }
             marker::POC => {
                 while !segment.bytes.is_empty() {
+                    if self.volumes.len() == MOST_VOLUMES {
+                        return Err(Error::Limit(format!(
+                            "over {MOST_VOLUMES} progression changes"
+                        )));
+                    }
                     let (first_resolution, first_component) =
                         (segment.u8()?, segment.component(components)?);
                     let (layers, end_resolution) = (segment.u16()?, segment.u8()?);

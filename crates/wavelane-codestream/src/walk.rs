@@ -15,6 +15,14 @@ use crate::{
 /// More unexplained bytes than this after a tile's last packet mean that it was misread.
 const MOST_STRAY_BYTES: usize = 64;
 
+/// A few bits of a packet header can speak of millions of blocks. The headers of a file may cost
+/// this many steps, shared among its tiles, and more for each byte. A step is a node of a tag tree
+/// or a row of blocks.
+const FREE_STEPS: u64 = 1 << 25;
+const STEPS_PER_BYTE: u64 = 1 << 10;
+/// Likewise, the nodes that can be in memory at once.
+const FREE_NODES: u64 = 1 << 21;
+
 /// How a walk ended.
 pub(crate) enum Outcome {
     /// Every wanted packet was read.
@@ -40,8 +48,7 @@ pub(crate) struct Walk<'w, 'a> {
     packed: Option<(Reader<'w>, u64)>,
     /// For each resolution level, each precinct's nodes from its first data to its last layer.
     precincts: Vec<Vec<Vec<Node>>>,
-    spare_nodes: Vec<Node>,
-    live_nodes: usize,
+    nodes: Nodes,
     found: Vec<Found>,
     seen_eph: bool,
     can_skip: bool,
@@ -51,9 +58,20 @@ impl<'w, 'a> Walk<'w, 'a> {
     pub fn new(
         reader: &'w mut Reader<'a>,
         headers: &'w TileHeaders,
+        tiles: u64,
         request: &'w Request,
         report: &'w mut Report,
     ) -> Self {
+        let bodies = headers
+            .parts
+            .iter()
+            .map(|part| part.body.end.saturating_sub(part.body.start));
+        let bytes = bodies.sum::<u64>()
+            + headers
+                .packed
+                .as_ref()
+                .map_or(0, |bytes| bytes.len() as u64);
+        let allowed = |free: u64| free.saturating_add(bytes.saturating_mul(STEPS_PER_BYTE));
         Self {
             reader,
             request,
@@ -66,8 +84,13 @@ impl<'w, 'a> Walk<'w, 'a> {
                 .as_ref()
                 .map(|bytes| (Reader::new(bytes, bytes.len() as u64), 0)),
             precincts: Vec::new(),
-            spare_nodes: Vec::new(),
-            live_nodes: 0,
+            nodes: Nodes {
+                spare: Vec::new(),
+                live: 0,
+                steps: 0,
+                most_live: allowed(FREE_NODES),
+                most_steps: allowed(FREE_STEPS / tiles),
+            },
             found: Vec::new(),
             seen_eph: false,
             can_skip: headers.can_skip_packets(),
@@ -121,9 +144,9 @@ impl<'w, 'a> Walk<'w, 'a> {
                 return Ok(Outcome::EndsInsidePacket);
             }
             if id.layer + 1 == style.layers && !nodes.is_empty() {
-                self.live_nodes -= nodes.len();
+                self.nodes.live -= nodes.len();
                 nodes.clear();
-                self.spare_nodes = nodes;
+                self.nodes.spare = nodes;
             } else if !nodes.is_empty() {
                 grow(&mut self.precincts[id.grid], precinct + 1)?;
                 self.precincts[id.grid][precinct] = nodes;
@@ -179,7 +202,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             tile,
             limit: self.request.memory_limit,
         };
-        let state = (nodes, &mut self.spare_nodes, &mut self.live_nodes);
+        let state = (nodes, &mut self.nodes);
         let read = match &mut self.packed {
             Some((reader, position)) => {
                 let end = reader.end();
@@ -258,6 +281,35 @@ impl<'w, 'a> Walk<'w, 'a> {
     }
 }
 
+/// What the tag trees of all precincts have cost.
+struct Nodes {
+    /// The memory of a precinct that is done with.
+    spare: Vec<Node>,
+    live: usize,
+    most_live: u64,
+    steps: u64,
+    most_steps: u64,
+}
+
+impl Nodes {
+    /// Allows for some new nodes, and for reading some rows of blocks.
+    fn add(&mut self, nodes: usize, rows: u32, memory_limit: u64) -> Result<()> {
+        self.live += nodes;
+        self.steps += nodes as u64 + u64::from(rows);
+        if self.live as u64 > self.most_live || self.steps > self.most_steps {
+            return Err(Error::Limit(format!(
+                "the packet headers claim too many code-blocks; the limit for a tile of these bytes is {}",
+                if self.steps > self.most_steps {
+                    self.most_steps
+                } else {
+                    self.most_live
+                }
+            )));
+        }
+        check_memory((self.live * size_of::<Node>()) as u64, memory_limit)
+    }
+}
+
 /// The header of one packet.
 struct PacketHeader<'h> {
     resolution: &'h Resolution,
@@ -274,7 +326,7 @@ impl PacketHeader<'_> {
         reader: &mut Reader,
         position: &mut u64,
         end: u64,
-        (nodes, spare, live): (&mut Vec<Node>, &mut Vec<Node>, &mut usize),
+        (nodes, all): (&mut Vec<Node>, &mut Nodes),
         found: &mut Vec<Found>,
     ) -> Result<Option<bool>> {
         let Self { resolution, id, .. } = *self;
@@ -282,7 +334,7 @@ impl PacketHeader<'_> {
         let mut outcome = Ok(());
         if bits.bit() {
             if nodes.is_empty() {
-                std::mem::swap(nodes, spare);
+                std::mem::swap(nodes, &mut all.spare);
             }
             let mut first = 0;
             for (index, &orientation) in Orientation::of_resolution(resolution.index)
@@ -293,9 +345,13 @@ impl PacketHeader<'_> {
                     resolution
                         .band_rect(orientation)
                         .cell(resolution.precinct_size, id.x, id.y);
-                let trees = Trees::new(area.cells(resolution.block_size));
-                *live += (first + trees.nodes).saturating_sub(nodes.len());
-                check_memory((*live * size_of::<Node>()) as u64, self.limit)?;
+                let blocks = area.cells(resolution.block_size);
+                let trees = Trees::new(blocks);
+                all.add(
+                    (first + trees.nodes).saturating_sub(nodes.len()),
+                    blocks.height(),
+                    self.limit,
+                )?;
                 grow(nodes, first + trees.nodes)?;
                 let band = resolution.first_band + index;
                 let grid = self

@@ -13,7 +13,7 @@ use std::{
 use rayon::prelude::*;
 use wavelane_codestream::{Extents, Rect, Report, Result, Tile, check_memory};
 
-use crate::{block_row::BlockRow, job::Order};
+use crate::{block_row::BlockRow, job::Order, wavelet::MOST_COLUMNS};
 
 /// The samples of coded blocks in a wave, for each thread.
 const WAVE_SAMPLES: u64 = 4 << 20;
@@ -23,6 +23,10 @@ const HT_WEIGHT: u64 = 3;
 
 /// A wave grows by this many rows at a time: one row of the finest level's usual blocks.
 const STEP_ROWS: u32 = 128;
+
+/// About what a synthesis needs for each of its levels, and for each of its columns.
+const BYTES_PER_LEVEL: u64 = 12 << 10;
+const BYTES_PER_COLUMN: u64 = 128;
 
 /// A job, as all stages see it.
 pub struct Work<'a> {
@@ -89,7 +93,7 @@ impl<'a> Work<'a> {
     }
 
     /// Roughly the least memory that it can be decoded in: two rows of blocks of every sub-band,
-    /// which is six blocks' height of samples.
+    /// which is six blocks' height of samples, and the lines of every level under a patch.
     fn least_memory(&self) -> u64 {
         let (header, area) = (self.order.codestream.header(), self.order.request.area);
         let bytes = self.components.iter().map(|&index| {
@@ -99,7 +103,14 @@ impl<'a> Work<'a> {
                 .height()
                 .min(6 << header.component_style(index).block_size.y)
                 .max(16);
+            let levels = header
+                .component_style(index)
+                .levels
+                .saturating_sub(self.order.request.reduce);
+            let lines = (u64::from(levels) + 1) * BYTES_PER_LEVEL
+                + u64::from(samples.width().min(MOST_COLUMNS)) * BYTES_PER_COLUMN;
             u64::from(samples.width()) * u64::from(rows) * format.sample_bytes().min(2) as u64 * 2
+                + lines
         });
         bytes.fold(0, u64::saturating_add)
     }

@@ -125,6 +125,103 @@ fn a_small_file_with_a_huge_claim_is_a_cheap_error() {
     }
 }
 
+/// A bare codestream of 8-bit components in one tile, or in many that all have the same packets.
+fn handmade(
+    [side, tile_side]: [u32; 2],
+    components: u16,
+    cod: [u8; 10],
+    more: &[u8],
+    packets: &[u8],
+) -> Vec<u8> {
+    let segment = |marker: u8, body: &[u8]| {
+        [
+            &[0xFF, marker],
+            &(body.len() as u16 + 2).to_be_bytes(),
+            body,
+        ]
+        .concat()
+    };
+    let grid = [side, side, 0, 0, tile_side, tile_side, 0, 0]
+        .map(u32::to_be_bytes)
+        .concat();
+    let siz = [
+        &[0, 0],
+        &grid[..],
+        &components.to_be_bytes(),
+        &[7, 1, 1].repeat(components.into()),
+    ]
+    .concat();
+    let mut bytes = [
+        &[0xFF, 0x4F],
+        &segment(0x51, &siz)[..],
+        &segment(0x52, &cod),
+        &segment(0x5C, &[0x40; 98]),
+        more,
+    ]
+    .concat();
+    for tile in 0..side.div_ceil(tile_side).pow(2) as u16 {
+        let length = 14 + packets.len() as u32;
+        bytes.extend(segment(
+            0x90,
+            &[&tile.to_be_bytes()[..], &length.to_be_bytes(), &[0, 1]].concat(),
+        ));
+        bytes.extend([0xFF, 0x93].iter().chain(packets));
+    }
+    bytes.extend([0xFF, 0xD9]);
+    bytes
+}
+
+#[test]
+fn work_that_no_bytes_pay_for_is_refused() {
+    let cod =
+        |levels, block_log2: u8| [0, 0, 0, 1, 0, levels, block_log2 - 2, block_log2 - 2, 0, 1];
+    let poc = |count: u16| {
+        [
+            &[0xFF, 0x5F][..],
+            &(2 + 7 * count).to_be_bytes(),
+            &[0, 0, 0, 1, 1, 1, 0].repeat(count.into()),
+        ]
+        .concat()
+    };
+    let first = DecodeOptions {
+        components: Some(vec![0]),
+        ..DecodeOptions::default()
+    };
+    let small = DecodeOptions {
+        memory_limit: 1 << 30,
+        ..DecodeOptions::default()
+    };
+    for (bytes, request, cause) in [
+        (
+            handmade([64, 1], 16384, cod(32, 6), &[], &[]),
+            &first,
+            "tile-components",
+        ),
+        (
+            handmade([1, 1], 16384, cod(32, 6), &[], &[]),
+            &small,
+            "memory",
+        ),
+        (
+            handmade([8, 8], 1, cod(0, 6), &poc(257), &[0]),
+            &first,
+            "progression changes",
+        ),
+        (
+            handmade([1 << 20; 2], 1, cod(0, 3), &[], &[0x80; 1024]),
+            &window(1_000_000, 1_000_000, 8),
+            "code-blocks",
+        ),
+    ] {
+        let error = in_little_memory(|| decode(&bytes, request)).unwrap_err();
+        assert!(
+            matches!(&error, Error::Limit(what) if what.contains(cause)),
+            "{error}"
+        );
+    }
+    assert!(decode(&handmade([8, 8], 1, cod(0, 6), &poc(256), &[0]), &first).is_ok());
+}
+
 #[test]
 fn offsets_past_4_gib_work() {
     let options = Options {

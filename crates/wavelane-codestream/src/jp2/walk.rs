@@ -107,7 +107,17 @@ impl Walk<'_> {
         let mut space = parent.body.clone();
         while !space.is_empty() {
             match self.reader.header(space.clone())? {
-                Next::Box(child) if child.body.end <= space.end && depth < MAX_DEPTH => {
+                Next::Box(_) if depth >= MAX_DEPTH && is_optional => {
+                    self.boxes
+                        .warn(&format!("ignored boxes nested more than {MAX_DEPTH} deep"));
+                    break;
+                }
+                Next::Box(_) if depth >= MAX_DEPTH => {
+                    return Err(Error::Limit(format!(
+                        "boxes are nested more than {MAX_DEPTH} deep"
+                    )));
+                }
+                Next::Box(child) if child.body.end <= space.end => {
                     space.start = child.body.end;
                     // An association box only labels things: it does not describe the image.
                     if parent.kind != *b"asoc" || matches!(&child.kind, b"asoc" | b"xml " | b"uuid")
@@ -178,7 +188,10 @@ impl Walk<'_> {
 
     fn header_box(&mut self, header: &BoxHeader) -> Result<()> {
         if header.body.end - header.body.start > MAX_HEADER_BOX {
-            return Err(header.damaged());
+            let (name, most) = (header.name(), MAX_HEADER_BOX >> 20);
+            return Err(Error::Limit(format!(
+                "the {name} box is longer than {most} MiB"
+            )));
         }
         let (mut fields, boxes) = (
             Fields(self.reader.bytes(header.body.clone())?),
