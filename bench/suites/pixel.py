@@ -41,7 +41,8 @@ def conversions(kind: str, races: dict[tuple[str, ...], Race], bench: Bench) -> 
             " Chroma is centred, but for our `left`. In brackets is the largest error in codes;"
             f" only peers within {ACCURATE} are compared."
         )
-    header = ["Conversion", "Size", *own, *peers, "memcpy", "Against the fastest peer"]
+    header = ["Conversion", "Size", *own, *peers, "memcpy"]
+    header += ["Against the fastest peer", "Against memcpy"]
     table = Table(titles[kind], caption, header)
     for (_, source, target, size), race in (it for it in races.items() if it[0][0] == kind):
         is_float = target.endswith("f")
@@ -57,7 +58,8 @@ def conversions(kind: str, races: dict[tuple[str, ...], Race], bench: Bench) -> 
             cells.append(f"{speed:.0f} ({error:.2f})" if kind == "video" and error else speed)
         rivals = [race[peer] for peer in peers if peer in race]
         speeds = [speed for speed, error in rivals if kind != "video" or error <= ACCURATE]
-        table.rows.append([*cells, ratio(race["wavelane"][0], max(speeds, default=None))])
+        limits = [max(speeds, default=None), race["memcpy"][0]]
+        table.rows.append([*cells, *(ratio(race["wavelane"][0], limit) for limit in limits)])
     return table
 
 

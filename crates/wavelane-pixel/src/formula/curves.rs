@@ -34,19 +34,18 @@ fn rare() {}
 /// The sRGB curve: within 6e-7 of the formula, relative above 1, and exact at 1.
 #[inline(always)]
 pub fn encode_srgb<R: Float>(x: R) -> R {
-    // Before the branch, the slow root cannot be scheduled late.
-    let (root, is_bright) = (x.ieee_sqrt(Mode::IEEE), x.splat(1.0).less(x));
+    let (dim, is_bright) = (encode_dim(x), x.splat(1.0).less(x));
     if !R::any(is_bright) {
-        return encode_dim(x, root);
+        return dim;
     }
     rare();
-    let bright = line(power(x, 5, 12), 1.055, -0.055);
-    R::select(is_bright, bright, encode_dim(x, root))
+    R::select(is_bright, line(power(x, 5, 12), 1.055, -0.055), dim)
 }
 
 /// Up to 1, a ratio of polynomials in the square root.
 #[inline(always)]
-fn encode_dim<R: Real>(x: R, root: R) -> R {
+fn encode_dim<R: Real>(x: R) -> R {
+    let root = x.ieee_sqrt(Mode::IEEE);
     let above = even_and_odd(
         root,
         x,

@@ -119,10 +119,13 @@ impl Fused {
 fn groups<S: Blocks, const CURVE: u8>(
     simd: S,
     plan: &Fused,
-    mut pixels: &[u8],
-    mut out: &mut [u8],
+    pixels: &[u8],
+    out: &mut [u8],
 ) -> usize {
-    let (len, plan, mut done) = (S::f32s::LEN, plan.clone(), 0);
+    if pixels.len().min(out.len()) < MOST {
+        return 0;
+    }
+    let (len, plan) = (S::f32s::LEN, plan.clone());
     let (from, to) = (plan.from.pixel_bytes(), plan.to.pixel_bytes());
     let (mut picks, mut order, fence) = ([simd.fence(); 4], simd.fence(), simd.fence());
     if let Side::Bytes(channels, places) = plan.from {
@@ -141,21 +144,43 @@ fn groups<S: Blocks, const CURVE: u8>(
         }
         order = simd.repeat(bytes);
     }
-    while let (Some(input), Some(output)) = (pixels.first_chunk(), out.first_chunk_mut()) {
+    // Grey has this side and no other step. Saying so takes the branches out of its loop.
+    let (side, steps) = match CURVE {
+        ENCODE_GRAY => (Side::Floats(2), &const { [None, None, None] }),
+        _ => (plan.from, &plan.steps),
+    };
+    // Three curves take longer than a processor looks ahead, so their results wait two turns.
+    let lag = if matches!(CURVE, DECODE | ENCODE) {
+        2
+    } else {
+        0
+    };
+    let mut held = [[F32s::new(simd, 0.0); 4]; 2];
+    let last = ((pixels.len() - MOST) / from).min((out.len() - MOST) / to) / len;
+    for turn in 0..last + 1 + lag {
+        let input = pixels[turn.min(last) * len * from..].first_chunk();
+        let output = out[turn.saturating_sub(lag) * len * to..].first_chunk_mut();
+        let (input, output) = input.zip(output).expect("no group is after the last");
         for line in [2048, 2112] {
             prefetch(simd, input.as_ptr().addr() + line);
             prefetch(simd, output.as_ptr().addr() + line);
         }
-        // Grey has this side and no other step. Saying so takes the branches out of its loop.
-        let (side, steps) = match CURVE {
-            ENCODE_GRAY => (Side::Floats(2), &const { [None, None, None] }),
-            _ => (plan.from, &plan.steps),
-        };
-        let values = apply::<S, CURVE>(steps, read(simd, side, plan.scale, picks, input));
-        write(simd, plan.to, [order, fence], values, output);
-        (pixels, out, done) = (&pixels[len * from..], &mut out[len * to..], done + len);
+        let values = read(simd, side, plan.scale, picks, input);
+        if lag == 0 {
+            write(
+                simd,
+                plan.to,
+                [order, fence],
+                apply::<S, CURVE>(steps, values),
+                output,
+            );
+        } else {
+            // The first group is written early with no meaning, and then again.
+            write(simd, plan.to, [order, fence], held[turn % 2], output);
+            held[turn % 2] = apply::<S, CURVE>(steps, values);
+        }
     }
-    done
+    (last + 1) * len
 }
 
 #[inline(always)]
@@ -236,7 +261,9 @@ fn write<S: Blocks>(
         Side::Bytes(channels, _) => {
             let mut codes = S::u32s::splat(simd, 0);
             for (byte, value) in (0..).zip(values) {
-                codes |= ToSample::BYTE.apply(value).0 << (8 * byte);
+                if byte < 3 || channels == 4 {
+                    codes |= ToSample::BYTE.apply(value).0 << (8 * byte);
+                }
             }
             let pixels = simd.shuffle(codes.to_bytes(), order);
             // Each block's spare bytes are overwritten by the next.

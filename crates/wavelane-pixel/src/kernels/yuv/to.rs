@@ -129,12 +129,25 @@ fn pair<S: Blocks, const N: usize, const LEFT: bool, const JOINT: bool>(
     let whole = width / len * len;
     let rows = (rgb[0].chunks_exact(N * len)).zip(rgb[1].chunks_exact(N * len));
     let outs = top.chunks_exact_mut(len).zip(bottom.chunks_exact_mut(len));
-    let firsts = first.chunks_exact_mut(if JOINT { len } else { len / 2 });
-    for (index, ((rows, outs), first)) in rows.zip(outs).zip(firsts).enumerate() {
-        let [a, b, chroma] = group::<S, N, LEFT>(simd, vectors, rows.into(), &mut before);
-        a.store_slice(outs.0);
-        b.store_slice(outs.1);
-        write_chroma::<S, JOINT>(simd, vectors, chroma, first, second, index * len / 2);
+    // A check of bounds within the loop would cost a tenth of its speed, so each has its own.
+    let groups = rows.zip(outs);
+    if JOINT {
+        for ((rows, outs), both) in groups.zip(first.chunks_exact_mut(len)) {
+            let [a, b, chroma] = group::<S, N, LEFT>(simd, vectors, rows.into(), &mut before);
+            a.store_slice(outs.0);
+            b.store_slice(outs.1);
+            chroma.store_slice(both);
+        }
+    } else {
+        let planes = first
+            .chunks_exact_mut(len / 2)
+            .zip(second.chunks_exact_mut(len / 2));
+        for ((rows, outs), planes) in groups.zip(planes) {
+            let [a, b, chroma] = group::<S, N, LEFT>(simd, vectors, rows.into(), &mut before);
+            a.store_slice(outs.0);
+            b.store_slice(outs.1);
+            write_planes(simd, vectors, chroma, planes);
+        }
     }
     if whole < width {
         // The last pixel stands in for those beyond the edge.
@@ -148,8 +161,12 @@ fn pair<S: Blocks, const N: usize, const LEFT: bool, const JOINT: bool>(
         let [a, b, chroma] = group::<S, N, LEFT>(simd, vectors, rows, &mut before);
         top[whole..].copy_from_slice(&a.as_slice()[..rest]);
         bottom[whole..].copy_from_slice(&b.as_slice()[..rest]);
-        let first = &mut first[if JOINT { whole } else { whole / 2 }..];
-        write_chroma::<S, JOINT>(simd, vectors, chroma, first, second, whole / 2);
+        if JOINT {
+            first[whole..].copy_from_slice(&chroma.as_slice()[..rest.next_multiple_of(2)]);
+        } else {
+            let planes = (&mut first[whole / 2..], &mut second[whole / 2..]);
+            write_planes(simd, vectors, chroma, planes);
+        }
     }
 }
 
@@ -178,9 +195,13 @@ fn group<S: Blocks, const N: usize, const LEFT: bool>(
     for sum in &mut sums {
         let other = simd.shuffle(sum.to_bytes(), vectors.swap).bitcast();
         *sum += simd.multiply_round(other, vectors.cross);
-        *sum = simd.multiply_round(*sum, vectors.gain) + 128;
+        *sum = simd.multiply_round(*sum, vectors.gain);
     }
-    [top, bottom, simd.pack_bytes(sums[0], sums[1])]
+    [
+        top,
+        bottom,
+        simd.pack_signed(sums[0], sums[1]).cast_unsigned() ^ 128,
+    ]
 }
 
 /// A row's luma. Adds its differences from green to `sums`.
@@ -216,24 +237,15 @@ fn columns<S: Blocks>(simd: S, a: S::i16s, b: S::i16s) -> [S::i16s; 2] {
     [even.bitcast(), odd.bitcast()]
 }
 
-/// Fills `first`, and unless that has both channels as much of `second`, from `at` on.
+/// Fills both rows from pairs of chroma.
 #[inline(always)]
-fn write_chroma<S: Blocks, const JOINT: bool>(
+fn write_planes<S: Blocks>(
     simd: S,
     vectors: &Vectors<S>,
     pairs: S::u8s,
-    first: &mut [u8],
-    second: &mut [u8],
-    at: usize,
+    (first, second): (&mut [u8], &mut [u8]),
 ) {
-    let count = first.len();
-    if JOINT {
-        return first.copy_from_slice(&pairs.as_slice()[..count]);
-    }
-    let (halves, second) = (
-        simd.shuffle(pairs, vectors.sort),
-        &mut second[at..][..count],
-    );
+    let halves = simd.shuffle(pairs, vectors.sort);
     // Stores of eight bytes are quicker than a shuffle across blocks.
     for (index, (first, second)) in first.chunks_mut(8).zip(second.chunks_mut(8)).enumerate() {
         let block = simd.block(halves, index);
