@@ -473,3 +473,28 @@ fn impossible_plans_say_why() {
         assert!(error.to_string().contains(why), "{error}");
     }
 }
+
+#[test]
+fn bytes_become_linear_floats_whatever_their_depths() {
+    let linear = |v: f64| match v > 0.04045 {
+        true => ((v + 0.055) / 1.055).powf(2.4),
+        false => v / 12.92,
+    };
+    let target = Target {
+        format: Some("linear-rgba32f".parse().unwrap()),
+        ..VALUES
+    };
+    for bits in [&[8, 8, 8][..], &[8, 8, 8, 4], &[5, 6, 5], &[7]] {
+        let channels = direct(&Vec::from_iter(bits.iter().copied().map(unsigned)));
+        let mut stored = Stored::new(&channels, ColorSpace::Unknown);
+        stored.alpha = (bits.len() == 4).then_some(Alpha {
+            channel: 3,
+            premultiplied: false,
+        });
+        check(&stored, target, 1e-6, |v| {
+            let unit = |c: usize| v[c] / unsigned(bits[c]).max() as f64;
+            let colors = (0..3).map(|c| linear(unit(c.min(bits.len() - 1))));
+            Vec::from_iter(colors.chain([stored.alpha.map_or(1.0, |_| unit(3))]))
+        });
+    }
+}
