@@ -1,9 +1,9 @@
 //! `wavelane convert`.
 
-use std::{io, slice};
+use std::{error::Error, io, slice};
 
 use wavelane::{
-    ConvertOptions, Layout, Rows, Video,
+    ConvertOptions, DeviceBytes, DeviceConverter, Gpu, Layout, Rows, Video,
     pixel::{Converter, Model, Profile},
 };
 
@@ -24,12 +24,6 @@ const STRIP_BYTES: u64 = 1 << 20;
 pub fn run(args: &args::Convert, shared: &Shared, console: &mut Console) -> Result<()> {
     let mut file_type = FileType::of(&args.output)?;
     let options = args.conversion.options(Some(args.format))?;
-    if shared.device == Device::Gpu {
-        return Err(Failure::of(
-            "--device gpu",
-            "convert runs on the processor only",
-        ));
-    }
     let input = Input(args.input.clone());
     let given = Given {
         format: args.from,
@@ -86,6 +80,13 @@ pub fn run(args: &args::Convert, shared: &Shared, console: &mut Console) -> Resu
     }
 
     shared.start_threads()?;
+    // The bus is slower than the CPU's conversion, so only a GPU that is asked for is used.
+    let converter = match shared.device {
+        Device::Gpu => Gpu::first()
+            .and_then(|gpu| Ok(Engine::Gpu(DeviceConverter::new(&gpu, converter)?, gpu)))
+            .map_err(|error| Failure::File(error.to_string()))?,
+        _ => Engine::Cpu(converter),
+    };
     let on_input = |error| Failure::of(&input, error);
     let on_output = |error| Failure::on_output(&args.output, error);
     let mut strip = Strip::new(&picture, args, shared).map_err(on_input)?;
@@ -101,7 +102,10 @@ pub fn run(args: &args::Convert, shared: &Shared, console: &mut Console) -> Resu
             let rows = strip.rows.min(picture.height - y);
             strip.read(&mut picture, rows).map_err(on_input)?;
             strip
-                .write(&picture, &converter, (y, rows), &mut *writer)
+                .convert(&picture, &converter, rows)
+                .map_err(|error| Failure::of(&input, error))?;
+            strip
+                .write(picture.width, (y, rows), &mut *writer)
                 .map_err(on_output)?;
             if let Some(bar) = &bar {
                 bar.set(
@@ -116,6 +120,11 @@ pub fn run(args: &args::Convert, shared: &Shared, console: &mut Console) -> Resu
         console.warn(&input, &warnings.join("; "));
     }
     Ok(())
+}
+
+enum Engine {
+    Cpu(Converter),
+    Gpu(DeviceConverter, Gpu),
 }
 
 /// An even number of rows, before and after.
@@ -156,23 +165,35 @@ impl Strip {
         ))
     }
 
-    fn write(
+    fn convert(
         &mut self,
         picture: &Picture,
-        converter: &Converter,
-        (y, rows): (u32, u32),
-        writer: &mut dyn Writer,
-    ) -> io::Result<()> {
-        let (from, width) = (picture.format, picture.width);
+        engine: &Engine,
+        rows: u32,
+    ) -> std::result::Result<(), Box<dyn Error>> {
+        let (from, to, width) = (picture.format, self.to, picture.width);
         let before = &self.before[..from.bytes(width, rows) as usize];
-        let after = &mut self.after[..self.to.bytes(width, rows) as usize];
-        let before = from.planes(before, width, rows).map_err(io::Error::other)?;
-        let mut after = self
+        let after = &mut self.after[..to.bytes(width, rows) as usize];
+        match engine {
+            Engine::Cpu(converter) => converter.run_parallel(
+                &from.planes(before, width, rows)?,
+                &mut to.planes_mut(after, width, rows)?,
+            )?,
+            Engine::Gpu(converter, gpu) => {
+                let (input, output) = (gpu.upload(before)?, gpu.allocate(after.len() as u64)?);
+                let planes = |buffer, format| DeviceBytes::from(buffer).planes(format, width, rows);
+                converter.run(&planes(&input, from), &planes(&output, to), None)?;
+                output.read(0, after)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&self, width: u32, (y, rows): (u32, u32), writer: &mut dyn Writer) -> io::Result<()> {
+        let after = &self.after[..self.to.bytes(width, rows) as usize];
+        let after = self
             .to
-            .planes_mut(after, width, rows)
-            .map_err(io::Error::other)?;
-        converter
-            .run_parallel(&before, &mut after)
+            .planes(after, width, rows)
             .map_err(io::Error::other)?;
         for (plane, (rows, shape)) in after.iter().zip(self.to.shapes()).enumerate() {
             let y = y / u32::from(shape.step.1);

@@ -1,9 +1,16 @@
 //! Compiles the kernels to the PTX that the crate embeds, and to Metal source. It needs no GPU.
 //!
-//! `generate FOLDER` writes `NAME.ptx`, `NAME.cu` and `NAME.metal` there. NVRTC must be on the
+//! `generate FOLDER` writes `NAME.ptx`, `NAME.cu` and `NAME.metal` there, and some traced kernels in
+//! `traced/`. `generate FOLDER hip` writes AMD's `NAME.hip` in place of Metal. NVRTC must be on the
 //! library path; `scripts/generate` sees to that.
 
-use std::{env, error::Error, fs, path::PathBuf, sync::Arc};
+use std::{
+    env,
+    error::Error,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use cubecl::{
     ir::{DeviceIdentity, HardwareProperties, MemoryDeviceProperties},
@@ -13,44 +20,62 @@ use cubecl::{
 use cubecl_cpp::{
     register_supported_types,
     shared::{CompilationOptions, CppCompiler},
-    target::{Cuda, Metal},
+    target::{Cuda, Hip, Metal},
 };
 use cubecl_runtime::compiler::Compiler;
 use cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts};
 use rayon::prelude::*;
-use wavelane_gpu::kernels::{Kernel, Program, math::MathProgram};
+use wavelane_gpu::kernels::{Kernel, Program, traced_examples};
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 fn main() -> Result<()> {
     let folder = PathBuf::from(env::args().nth(1).ok_or("usage: generate FOLDER")?);
     let properties = Arc::new(properties());
-    let mut programs: Vec<(&str, Box<dyn CubeKernel>)> =
-        vec![("math", Box::new(MathProgram(properties.clone())))];
-    for kernel in Kernel::ALL {
+    Kernel::ALL.into_par_iter().try_for_each(|kernel| {
         let program = Program {
             kernel,
             native: true,
             teams: true,
             properties: properties.clone(),
         };
-        programs.push((kernel.name(), Box::new(program)));
-    }
-    programs.into_par_iter().try_for_each(|(name, program)| {
-        let write =
-            |extension, text: &str| fs::write(folder.join(name).with_extension(extension), text);
-        let source = cuda_source(&*program)?;
-        write("cu", &source)?;
+        let (path, source) = (folder.join(kernel.name()), cuda_source(&program)?);
+        fs::write(path.with_extension("cu"), &source)?;
         let options = CompileOptions {
             arch: Some("compute_75"),
             fmad: Some(false),
             ..CompileOptions::default()
         };
-        write("ptx", &compile_ptx_with_opts(source, options)?.to_src())?;
-        let metal = CppCompiler::<Metal>::default()
-            .compile(program.define(), &CompilationOptions::default())?;
-        Ok(write("metal", &metal.source)?)
-    })
+        write(
+            &path,
+            &compile_ptx_with_opts(source, options)?.to_src(),
+            &program,
+        )
+    })?;
+    let folder = folder.join("traced");
+    fs::create_dir_all(&folder)?;
+    let examples = traced_examples(&properties).into_par_iter();
+    examples.try_for_each(|(name, ptx, program)| write(&folder.join(name), &ptx, &program))
+}
+
+fn write(path: &Path, ptx: &str, program: &dyn CubeKernel) -> Result<()> {
+    let (definition, options) = (program.define(), CompilationOptions::default());
+    let (extension, source) = match env::args().nth(2).as_deref() {
+        Some("hip") => (
+            "hip",
+            CppCompiler::<Hip>::default()
+                .compile(definition, &options)?
+                .source,
+        ),
+        _ => (
+            "metal",
+            CppCompiler::<Metal>::default()
+                .compile(definition, &options)?
+                .source,
+        ),
+    };
+    fs::write(path.with_extension(extension), source)?;
+    Ok(fs::write(path.with_extension("ptx"), ptx)?)
 }
 
 fn cuda_source(program: &dyn CubeKernel) -> Result<String> {
@@ -70,7 +95,7 @@ fn cuda_source(program: &dyn CubeKernel) -> Result<String> {
     Ok(source.lines().map(str::trim_start).map(fixed).collect())
 }
 
-/// What every supported NVIDIA and Apple device has.
+/// What every supported NVIDIA, AMD and Apple device has.
 fn properties() -> DeviceProperties {
     let hardware = HardwareProperties {
         load_width: 128,

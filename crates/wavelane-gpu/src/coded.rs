@@ -69,9 +69,14 @@ impl<'a> Coded<'a> {
         Ok(())
     }
 
+    pub fn first_chunk(&self) -> &'a [u8] {
+        let first = self.tile.chunks(self.block).next();
+        first.map_or(&[], |chunk| self.bytes.get(chunk.range()))
+    }
+
     /// The MagSgn bytes of an HT block and its MEL and VLC bytes, unless the lengths are impossible.
     fn clean_up(&self) -> Option<(&'a [u8], &'a [u8])> {
-        let segment = self.bytes.get(self.tile.chunks(self.block).next()?.range());
+        let segment = self.first_chunk();
         Some(segment.split_at(segment.len() - ht::suffix_length(segment)?))
     }
 

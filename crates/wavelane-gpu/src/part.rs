@@ -6,13 +6,15 @@ use wavelane_codestream::{
     Block, Error, Extents, Rect, Report, Result, Source, Tile,
     classic::{Fault, tables::planes_in},
     ht::{self, fault},
-    job::Order,
 };
 
 use crate::{
     coded::{self, Coded},
+    device::ALIGNMENT,
     levels::{self, Area, LevelTask},
+    pixels::Programs,
     records::{self, CHUNK_WORDS, Level, status, words},
+    result::{GpuOrder, Rendering, Rows},
     routes::{self, Summary},
 };
 
@@ -28,7 +30,7 @@ pub struct BlockTask {
     pub record: records::Block,
 }
 
-/// A rectangle of interleaved samples in `out`.
+/// A rectangle of interleaved samples that the last wavelet level writes.
 pub struct Output {
     pub components: Vec<u16>,
     pub samples: Rect,
@@ -46,29 +48,17 @@ impl Output {
     }
 }
 
-/// The components of each plane, if the device can make the planes themselves.
-pub fn direct_planes(order: &Order) -> Option<Vec<Vec<u16>>> {
-    let header = order.codestream.header();
-    let planes = order.planes.iter().map(|plane| {
-        let components = plane.renderer.interleaved_components()?;
-        let fits = |&component: &u16| {
-            let format = header.components[usize::from(component)];
-            (format.dx, format.dy) == plane.step
-                && format.sample_bytes() == plane.renderer.output().sample.bytes()
-        };
-        components.iter().all(fits).then_some(components)
-    });
-    let planes: Vec<_> = planes.collect::<Option<_>>()?;
-    (planes.iter().map(Vec::len).sum::<usize>() == order.components().len()).then_some(planes)
-}
-
 /// A window of rows of one job.
 pub struct Part<'a> {
     pub job: usize,
     pub area: Rect,
-    /// Whether `outputs` are the job's planes. If not, there is one for each component that it reads.
+    /// Its share of the result, in `out`.
+    pub planes: Vec<Rows>,
+    /// Whether `outputs` are those planes. If not, each component has one in `samples`, and
+    /// `rendering` makes the planes.
     pub direct: bool,
     pub outputs: Vec<Output>,
+    pub rendering: Rendering,
     pub blocks: Vec<BlockTask>,
     /// One for each block, once it is loaded.
     pub summaries: Vec<Summary>,
@@ -88,17 +78,25 @@ impl<'a> Part<'a> {
     /// `places` are where the job's planes start in the caller's device buffer, if they go there.
     pub fn new(
         job: usize,
-        order: &Order<'a>,
+        gpu_order: &GpuOrder<'a>,
         area: Rect,
         tiles: Vec<Arc<Tile>>,
         places: Option<&[u64]>,
     ) -> Self {
+        let order = &gpu_order.order;
         let (header, reduce) = (order.codestream.header(), order.request.reduce);
-        let planes = direct_planes(order);
+        let (mut planes, groups, mut end) = (gpu_order.rows(area), gpu_order.direct_planes(), 0);
+        for (index, plane) in planes.iter_mut().enumerate() {
+            let skipped = plane.row_bytes.saturating_mul(plane.rows.start.into());
+            plane.start = places.map_or(end, |places| places[index] + skipped);
+            end = plane.bytes().end.next_multiple_of(ALIGNMENT);
+        }
         let mut part = Self {
             job,
             area,
-            direct: planes.is_some(),
+            planes,
+            direct: groups.is_some(),
+            rendering: Rendering::default(),
             outputs: Vec::new(),
             blocks: Vec::new(),
             summaries: Vec::new(),
@@ -120,24 +118,23 @@ impl<'a> Part<'a> {
                 header.samples_under(component, area, reduce)
             }
         };
-        let mut start = 0;
         let groups =
-            planes.unwrap_or_else(|| order.components().into_iter().map(|it| vec![it]).collect());
+            groups.unwrap_or_else(|| order.components().into_iter().map(|it| vec![it]).collect());
         for (index, components) in groups.into_iter().enumerate() {
             let samples = window(components[0]);
             let pixel_bytes =
                 components.len() * header.components[usize::from(components[0])].sample_bytes();
-            let whole = places.map_or(samples, |_| order.planes[index].pixels(order.request.area));
-            start = places.map_or(start, |places| places[index]);
-            let skipped =
-                u64::from(samples.y0 - whole.y0) * u64::from(whole.width()) * pixel_bytes as u64;
+            let start = if direct {
+                part.planes[index].start
+            } else {
+                part.sample_bytes()
+            };
             part.outputs.push(Output {
                 components,
                 samples,
-                start: start + skipped,
+                start,
                 pixel_bytes,
             });
-            start += plane_bytes(whole, pixel_bytes);
         }
         if area == order.request.area {
             part.blocks
@@ -261,8 +258,14 @@ impl<'a> Part<'a> {
 
     /// The bytes of `out` that it writes.
     pub fn out_bytes(&self) -> Range<u64> {
-        let end = self.outputs.iter().map(|output| output.bytes().end).max();
-        self.outputs.first().map_or(0, |output| output.start)..end.unwrap_or(0)
+        let end = self.planes.last().map_or(0, |plane| plane.bytes().end);
+        self.planes.first().map_or(0, |plane| plane.start)..end
+    }
+
+    /// Its share of `samples`.
+    pub fn sample_bytes(&self) -> u64 {
+        let last = self.outputs.last().filter(|_| !self.direct);
+        last.map_or(0, |output| output.bytes().end.next_multiple_of(ALIGNMENT))
     }
 
     /// The memory that it needs on the device, and on the host. `downloads` is whether `out` counts.
@@ -270,17 +273,22 @@ impl<'a> Part<'a> {
         // A block has a record, a status, a place in a list and at most one group.
         let per_block = words::<records::Block>() + 2 + words::<records::Group>();
         let tables = self.blocks.len() as u64 * u64::from(per_block)
-            + self.levels.len() as u64 * u64::from(words::<Level>() + 2);
+            + self.levels.len() as u64 * u64::from(words::<Level>() + 2)
+            + self.rendering.tables.len() as u64;
         let both =
             4 * (tables + self.data_words) + if downloads { self.out_bytes().end } else { 0 };
         (
-            both + 4 * (self.work_words + self.state_words),
+            both + 4 * (self.work_words + self.state_words) + self.sample_bytes(),
             both + 4 * (tables + self.data_words),
         )
     }
 
-    /// Reads its blocks' bytes.
-    pub fn load(&mut self) -> Result<()> {
+    /// Reads its blocks' bytes, and plans its pixel steps.
+    pub fn load(&mut self, order: &GpuOrder, programs: &Programs) -> Result<()> {
+        if !self.direct {
+            self.rendering =
+                Rendering::new(order, self.area, &self.outputs, &self.planes, programs);
+        }
         let coded = self.blocks.iter().filter(|task| task.block.passes > 0);
         let chunks = coded.flat_map(|task| self.tiles[task.tile as usize].chunks(task.block));
         self.extents
@@ -344,26 +352,4 @@ impl<'a> Part<'a> {
             .drain(..)
             .try_for_each(|error| report.tolerate(partial, error))
     }
-}
-
-/// Gives each plane of an order the next place from `end` on that suits its samples.
-pub fn place_planes(order: &Order, end: &mut u64) -> Vec<u64> {
-    let places = order.planes.iter().map(|plane| {
-        let start = end.next_multiple_of(plane.renderer.output().sample.bytes() as u64);
-        let pixels = plane.pixels(order.request.area).area();
-        let bytes = pixels.saturating_mul(plane.renderer.pixel_bytes() as u64);
-        *end = start.saturating_add(bytes).min(1 << 60);
-        start
-    });
-    places.collect()
-}
-
-/// The room for a plane, so that the next is aligned. The host's renderer reads a little past the end.
-pub fn plane_bytes(pixels: Rect, pixel_bytes: usize) -> u64 {
-    (pixels
-        .area()
-        .saturating_mul(pixel_bytes as u64)
-        .min(1 << 60)
-        + 64)
-        .next_multiple_of(256)
 }

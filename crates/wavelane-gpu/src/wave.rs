@@ -3,19 +3,23 @@
 //! `input` has the constant tables, a record for each block, the blocks' numbers in the order of
 //! their launches, the launches' tables, the wavelet levels, and the coded data.
 
-use std::{cmp::Reverse, collections::BTreeMap, mem::take, ops::Range};
+use std::{cell::RefCell, cmp::Reverse, collections::BTreeMap, mem::take, ops::Range, sync::Arc};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use rayon::prelude::*;
-use wavelane_codestream::{Result, classic::segments::Segments};
+use wavelane_codestream::{Result, classic::segments::Segments, grow};
 
 use crate::{
     Teams,
-    device::{Commands, Launch},
+    device::{ALIGNMENT, Commands, Launch},
+    levels::LevelTask,
     part::Part,
+    pixels::Task,
     records::{self, Kernel, LANES, Level, words},
     routes::{Order, Route},
+    staging::{Trail, prefetch},
     tables,
+    trace::Call,
 };
 
 /// How many blocks a host thread writes at a time.
@@ -30,6 +34,7 @@ pub struct Base {
     level: usize,
     data: u32,
     work: u32,
+    samples: u32,
     pub out: u32,
 }
 
@@ -44,8 +49,9 @@ pub struct Wave<'a> {
 
 impl<'a> Wave<'a> {
     pub fn new(parts: Vec<Part<'a>>, resident: bool) -> Self {
-        let span =
-            |first: &Part, last: &Part| first.out_bytes().start / 256 * 256..last.out_bytes().end;
+        let span = |first: &Part, last: &Part| {
+            first.out_bytes().start / ALIGNMENT * ALIGNMENT..last.out_bytes().end
+        };
         let resident = resident.then(|| span(&parts[0], &parts[parts.len() - 1]));
         let blocks: usize = parts.iter().map(|part| part.blocks.len()).sum();
         let mut totals = Base {
@@ -61,8 +67,9 @@ impl<'a> Wave<'a> {
             totals.level += part.levels.len();
             totals.data += part.data_words as u32;
             totals.work += (part.work_words as u32).next_multiple_of(32);
+            totals.samples += part.sample_bytes() as u32;
             if resident.is_none() {
-                totals.out += (part.out_bytes().end as u32 + 64).next_multiple_of(256);
+                totals.out += part.out_bytes().end.next_multiple_of(ALIGNMENT) as u32;
             }
             base
         });
@@ -89,6 +96,7 @@ impl<'a> Wave<'a> {
             start: list,
             words: take(&mut order.numbers),
             launches: Vec::new(),
+            makes_samples: false,
         };
         let mut work_words = self.totals.work;
         let groups = order.groups(list, &mut work_words);
@@ -102,6 +110,7 @@ impl<'a> Wave<'a> {
             let blocks = order.run(first, last);
             schedule.launch(kernel, blocks.start, blocks.len() as u32);
         }
+        let renders = self.schedule_pixels(&mut schedule);
         let levels = self.schedule_levels(&mut schedule);
 
         let data = levels + self.totals.level as u32 * words::<Level>();
@@ -122,23 +131,53 @@ impl<'a> Wave<'a> {
             work_words: work_words as usize + 1,
             statuses: self.totals.block,
             out: self.resident.clone().unwrap_or(0..self.totals.out.into()),
+            sample_bytes: self.totals.samples as usize,
             launches: schedule.launches,
+            renders,
             teams: !order.run(Route::Team, Route::Team).is_empty(),
         })
+    }
+
+    /// Adds the tables and tasks of the pixel kernels, and gives their launches.
+    fn schedule_pixels(&self, schedule: &mut Schedule) -> Vec<Call> {
+        let mut launches = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+        for (part, base) in self.parts.iter().zip(&self.bases) {
+            let bases = [schedule.next_byte(), base.samples, base.out];
+            schedule.words.extend(&part.rendering.tables);
+            for task in &part.rendering.tasks {
+                // Each task of a launch gets as many workgroups as the largest.
+                let key = (Arc::as_ptr(&task.code), task.groups.ilog2());
+                let (tasks, fields) = launches.entry(key).or_default();
+                tasks.push(task);
+                fields.extend(task.fields(&bases));
+            }
+        }
+        let calls = launches.into_values().map(|(tasks, fields)| {
+            let call = Task::launch_together(&tasks, schedule.next_byte());
+            schedule.words.extend(fields);
+            call
+        });
+        calls.collect()
     }
 
     /// Adds the launches of the wavelet levels, and gives the place of their records.
     fn schedule_levels(&self, schedule: &mut Schedule) -> u32 {
         let mut launches = BTreeMap::<_, Vec<_>>::new();
-        for (index, level) in self.parts.iter().flat_map(|part| &part.levels).enumerate() {
+        let levels = self.parts.iter().flat_map(|part| {
+            let makes_samples = move |level: &LevelTask| level.depth == 0 && !part.direct;
+            part.levels
+                .iter()
+                .map(move |level| (level, makes_samples(level)))
+        });
+        for (index, (level, makes_samples)) in levels.enumerate() {
             launches
-                .entry((Reverse(level.depth), level.kernel))
+                .entry((Reverse(level.depth), level.kernel, makes_samples))
                 .or_default()
                 .push((index as u32, level.size));
         }
         let records = schedule.start
             + (schedule.words.len() + 2 * launches.len() + 2 * self.totals.level) as u32;
-        for ((_, kernel), levels) in launches {
+        for ((_, kernel, makes_samples), levels) in launches {
             // Each strip repeats a few rows of its neighbours' work, but low ones finish sooner.
             let all: u64 = levels
                 .iter()
@@ -150,24 +189,26 @@ impl<'a> Wave<'a> {
                 table.extend([count, records + index * words::<Level>()]);
                 count += strips * pairs.div_ceil(height);
             }
+            schedule.makes_samples = makes_samples;
             schedule.launch_table(kernel, &table, count);
         }
         records
     }
 
     fn write_levels(&self, out: &mut [Level]) {
-        let levels = self
-            .parts
-            .iter()
-            .zip(&self.bases)
-            .flat_map(|(part, base)| part.levels.iter().map(move |level| (level, base)));
-        for ((level, base), out) in levels.zip(out) {
+        let levels = self.parts.iter().zip(&self.bases).flat_map(|(part, base)| {
+            let samples = if part.direct { base.out } else { base.samples };
+            part.levels
+                .iter()
+                .map(move |level| (level, base.work, samples))
+        });
+        for ((level, work, samples), out) in levels.zip(out) {
             *out = level.record;
             for component in &mut out.components {
                 for grid in component.bands.iter_mut().chain([&mut component.whole]) {
-                    grid.origin = grid.origin.wrapping_add(base.work);
+                    grid.origin = grid.origin.wrapping_add(work);
                 }
-                component.samples.origin = component.samples.origin.wrapping_add(base.out);
+                component.samples.origin = component.samples.origin.wrapping_add(samples);
             }
         }
     }
@@ -195,27 +236,42 @@ impl<'a> Wave<'a> {
                 ));
             }
         }
-        runs.into_par_iter().try_for_each_init(
-            Segments::default,
-            |segments, (part, base, tasks, records, data)| {
-                for (task, out) in tasks.iter().zip(records) {
-                    *out = records::Block {
-                        data: place + base.data + task.record.data,
-                        scratch: base.work + task.record.scratch,
-                        target: base.work + task.record.target,
-                        ..task.record
-                    };
-                    let data = &mut data[(task.record.data - tasks[0].record.data) as usize..];
-                    match task.block.passes {
-                        0 => {}
-                        _ if task.block.ht => part.coded(task).write_ht(out.data, data),
-                        _ => part.coded(task).write_classic(segments, data)?,
+        runs.into_par_iter()
+            .try_for_each(|(part, base, tasks, records, data)| {
+                let moved = Vec::from_iter(tasks.iter().map(|task| records::Block {
+                    data: place + base.data + task.record.data,
+                    scratch: base.work + task.record.scratch,
+                    target: base.work + task.record.target,
+                    ..task.record
+                }));
+                Trail::new(cast_slice_mut(records)).finish(cast_slice(&moved));
+                MEMORY.with_borrow_mut(|(segments, buffer)| {
+                    let length = data.len();
+                    grow(buffer, length)?;
+                    let mut trail = Trail::new(data);
+                    for (index, (task, record)) in tasks.iter().zip(&moved).enumerate() {
+                        if let Some(next) = tasks.get(index + 2).filter(|it| it.block.passes > 0) {
+                            prefetch(part.coded(next).first_chunk());
+                        }
+                        let (filled, rest) =
+                            buffer.split_at_mut((record.data - moved[0].data) as usize);
+                        trail.follow(filled);
+                        match task.block.passes {
+                            0 => {}
+                            _ if task.block.ht => part.coded(task).write_ht(record.data, rest),
+                            _ => part.coded(task).write_classic(segments, rest)?,
+                        }
                     }
-                }
-                Ok(())
-            },
-        )
+                    trail.finish(&buffer[..length]);
+                    Ok(())
+                })
+            })
     }
+}
+
+thread_local! {
+    /// Where a run of blocks is put together.
+    static MEMORY: RefCell<(Segments, Vec<u32>)> = RefCell::default();
 }
 
 /// The launches so far, and the list of blocks and the tables that they read.
@@ -224,9 +280,15 @@ struct Schedule {
     start: u32,
     words: Vec<u32>,
     launches: Vec<Launch>,
+    /// That of the next launch.
+    makes_samples: bool,
 }
 
 impl Schedule {
+    fn next_byte(&self) -> u32 {
+        4 * (self.start + self.words.len() as u32)
+    }
+
     fn launch(&mut self, kernel: Kernel, table: usize, count: u32) {
         if count > 0 {
             let groups = if kernel == Kernel::HtCodes {
@@ -239,6 +301,7 @@ impl Schedule {
                 table: self.start + table as u32,
                 count,
                 groups,
+                makes_samples: self.makes_samples,
             });
         }
     }

@@ -26,6 +26,14 @@ mod shuffles;
 mod slices;
 mod vector;
 
+/// The plain forms of [`Real`]'s cores, for a type that overrides them only in part.
+pub mod cores {
+    pub use crate::{
+        refine::{div, sqrt},
+        remainder::{long_division, settle},
+    };
+}
+
 pub use isa::{Isa, UnknownIsa};
 pub use mode::Mode;
 pub use primitives::{

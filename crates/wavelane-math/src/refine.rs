@@ -4,6 +4,7 @@
 
 use crate::{Bits, Lanes, Mode, Real, parts, residual};
 
+/// `x / y`.
 #[inline(always)]
 pub fn div<R: Real>(x: R, y: R, mode: Mode) -> R {
     let ((a, x_exponent), (b, y_exponent)) = (parts::split(x), parts::split(y));
@@ -36,6 +37,7 @@ pub fn div<R: Real>(x: R, y: R, mode: Mode) -> R {
     )
 }
 
+/// The square root.
 #[inline(always)]
 pub fn sqrt<R: Real>(x: R, mode: Mode) -> R {
     let (significand, exponent) = parts::split(x);

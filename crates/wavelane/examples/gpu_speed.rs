@@ -72,7 +72,7 @@ fn main() -> Result<()> {
             );
         }
         print!("; CPU");
-        for threads in [1, 4, 16] {
+        for threads in [1, 2, 4, 8, 16] {
             print!(" {threads}:{:.0}", cpu_rate(files, threads, &options)?);
         }
         println!();

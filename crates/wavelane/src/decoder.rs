@@ -7,7 +7,8 @@ use wavelane_cpu::{Destination, Job, Order};
 
 use crate::{
     DecodeOptions, Device, Error, Image, Isa, Layout, Picture, Report, Result, Samples,
-    devices::Engine, plan::Plan,
+    devices::{Engine, Staged},
+    plan::Plan,
 };
 
 /// How a [`Decoder`] runs. None of it changes the result.
@@ -221,36 +222,7 @@ impl Decoder {
         pictures.collect()
     }
 
-    /// Runs jobs, each with its plan's last stage, if any, between it and its destination.
-    fn run<'a>(
-        &mut self,
-        jobs: Vec<(Job<'a>, &'a Plan)>,
-    ) -> Vec<Result<wavelane_codestream::Report>> {
-        let parallel = !matches!(self.threads, Threads::Count(_));
-        let mut sinks = Vec::from_iter(jobs.iter().map(|_| None));
-        let jobs = jobs
-            .into_iter()
-            .zip(&mut sinks)
-            .map(|((job, plan), sink)| match &plan.stage {
-                Some(stage) => Job {
-                    order: job.order,
-                    destination: Destination::Sink(
-                        sink.insert(stage.sink(job.destination, parallel)),
-                    ),
-                },
-                // The cast shortens the sink's lifetime to that of the others.
-                None => Job {
-                    order: job.order,
-                    destination: match job.destination {
-                        Destination::Buffers(buffers) => Destination::Buffers(buffers),
-                        Destination::Sink(sink) => Destination::Sink(sink as _),
-                    },
-                },
-            });
-        self.run_engine(jobs.collect())
-    }
-
-    fn run_engine(&mut self, jobs: Vec<Job>) -> Vec<Result<wavelane_codestream::Report>> {
+    fn run(&mut self, jobs: Vec<Staged>) -> Vec<Result<wavelane_codestream::Report>> {
         let (engine, threads) = (&mut self.engine, &self.threads);
         match threads {
             Threads::Count(_) => engine.run(jobs, 1),
@@ -313,9 +285,9 @@ fn job<'a>(
     options: &'a DecodeOptions,
     plan: &'a Plan,
     destination: Destination<'a>,
-) -> (Job<'a>, &'a Plan) {
+) -> Staged<'a> {
     let order = order(image, options, plan);
-    (Job { order, destination }, plan)
+    (Job { order, destination }, plan.stage.as_ref())
 }
 
 pub(crate) fn order<'a>(image: &'a Image, options: &'a DecodeOptions, plan: &'a Plan) -> Order<'a> {

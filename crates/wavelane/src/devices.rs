@@ -8,7 +8,9 @@ use wavelane_codestream::{
     job::{Destination, Job, Order},
 };
 
-use crate::{Backend, Error, Gpu, GpuOptions, Isa, Result};
+use wavelane_gpu::GpuOrder;
+
+use crate::{Backend, Error, Gpu, GpuOptions, Isa, Result, stage::Stage};
 
 /// Seconds, as measured on an H100 and its host: what a CPU thread needs for a byte of classic
 /// blocks, and what the GPU needs to start, for a call, and to bring back a byte of pixels.
@@ -28,12 +30,16 @@ pub enum Device {
     Cpu,
     /// This GPU, such as [`Gpu::first`]. If it fails, so does the decode.
     Gpu(Gpu, GpuOptions),
+    /// As [`Device::Auto`] once it has started a GPU, but with this one.
+    Either(Gpu, GpuOptions),
 }
+
+/// A job, and the last stage between it and its destination.
+pub(crate) type Staged<'a> = (Job<'a>, Option<&'a Stage>);
 
 /// Gives jobs to one device or the other.
 pub(crate) struct Engine {
     cpu: wavelane_cpu::Engine,
-    isa: Isa,
     choice: Choice,
 }
 
@@ -49,18 +55,17 @@ impl Engine {
     pub fn new(isa: Isa) -> Self {
         Self {
             cpu: wavelane_cpu::Engine::new(isa),
-            isa,
             choice: Choice::Undecided(0.0),
         }
     }
 
     pub fn on(device: Device, isa: Isa, is_single_threaded: bool) -> Result<Self> {
+        let start = |gpu, options| GpuEngine::new(&gpu, options, is_single_threaded);
         let choice = match device {
             Device::Auto => Choice::Undecided(0.0),
             Device::Cpu => Choice::Cpu,
-            Device::Gpu(gpu, options) => {
-                Choice::Gpu(GpuEngine::new(&gpu, options, isa, is_single_threaded)?)
-            }
+            Device::Gpu(gpu, options) => Choice::Gpu(start(gpu, options)?),
+            Device::Either(gpu, options) => Choice::Either(start(gpu, options)?),
         };
         Ok(Self {
             choice,
@@ -68,10 +73,10 @@ impl Engine {
         })
     }
 
-    pub fn run(&mut self, mut jobs: Vec<Job>, threads: usize) -> Vec<Result<Report>> {
+    pub fn run(&mut self, mut jobs: Vec<Staged>, threads: usize) -> Vec<Result<Report>> {
         let saving = || {
             jobs.iter()
-                .map(|job| saving(&job.order, threads))
+                .map(|(job, _)| saving(&job.order, threads))
                 .sum::<f64>()
                 - GPU_CALL
         };
@@ -79,9 +84,8 @@ impl Engine {
             *forgone += saving().max(0.0);
             if *forgone > GPU_START {
                 // The other back ends have not been timed.
-                let gpu = Gpu::open(Backend::Cuda).and_then(|gpu| {
-                    GpuEngine::new(&gpu, GpuOptions::default(), self.isa, threads == 1)
-                });
+                let gpu = Gpu::open(Backend::Cuda)
+                    .and_then(|gpu| GpuEngine::new(&gpu, GpuOptions::default(), threads == 1));
                 self.choice = gpu.map_or(Choice::Cpu, Choice::Either);
             }
         }
@@ -93,17 +97,47 @@ impl Engine {
                     .into_iter()
                     .zip(&results)
                     .filter(|(_, result)| result.is_none());
-                let mut retried = self
-                    .cpu
-                    .run(left.map(|(job, _)| job).collect(), threads)
-                    .into_iter();
+                let mut retried =
+                    run_on_cpu(&mut self.cpu, left.map(|(job, _)| job).collect(), threads)
+                        .into_iter();
                 results
                     .into_iter()
                     .filter_map(|result| result.or_else(|| retried.next()))
                     .collect()
             }
-            _ => self.cpu.run(jobs, threads),
+            _ => run_on_cpu(&mut self.cpu, jobs, threads),
         }
+    }
+}
+
+fn run_on_cpu(
+    engine: &mut wavelane_cpu::Engine,
+    jobs: Vec<Staged>,
+    threads: usize,
+) -> Vec<Result<Report>> {
+    let mut sinks = Vec::from_iter(jobs.iter().map(|_| None));
+    let jobs = jobs
+        .into_iter()
+        .zip(&mut sinks)
+        .map(|((job, stage), sink)| Job {
+            order: job.order,
+            destination: match (stage, job.destination) {
+                (Some(stage), destination) => {
+                    Destination::Sink(sink.insert(stage.sink(destination, threads > 1)))
+                }
+                (None, Destination::Buffers(buffers)) => Destination::Buffers(buffers),
+                // The cast shortens the sink's lifetime to that of the others.
+                (None, Destination::Sink(sink)) => Destination::Sink(sink as _),
+            },
+        });
+    engine.run(jobs.collect(), threads)
+}
+
+/// A GPU takes the last stage together with the steps before it.
+pub(crate) fn for_gpu<'a>(order: Order<'a>, stage: Option<&'a Stage>) -> GpuOrder<'a> {
+    GpuOrder {
+        order,
+        converter: stage.map(|stage| &stage.converter),
     }
 }
 
@@ -135,15 +169,19 @@ struct GpuEngine {
 }
 
 impl GpuEngine {
-    fn new(gpu: &Gpu, options: GpuOptions, isa: Isa, is_single_threaded: bool) -> Result<Self> {
+    fn new(gpu: &Gpu, options: GpuOptions, is_single_threaded: bool) -> Result<Self> {
         let pool = is_single_threaded.then(|| ThreadPoolBuilder::new().num_threads(1).build());
         Ok(Self {
-            engine: wavelane_gpu::Engine::new(gpu, options, isa)?,
+            engine: wavelane_gpu::Engine::new(gpu, options)?,
             one_thread: pool.transpose().map_err(io::Error::other)?,
         })
     }
 
-    fn run(&mut self, jobs: Vec<Job>) -> Vec<Result<Report>> {
+    fn run(&mut self, jobs: Vec<Staged>) -> Vec<Result<Report>> {
+        let jobs = jobs
+            .into_iter()
+            .map(|(job, stage)| (for_gpu(job.order, stage), job.destination));
+        let jobs = jobs.collect();
         match &self.one_thread {
             Some(pool) => pool.install(|| self.engine.run(jobs)),
             None => self.engine.run(jobs),
@@ -151,36 +189,32 @@ impl GpuEngine {
     }
 
     /// Gives `None` for a job that failed for lack of a device or of memory, and can start again.
-    fn attempt(&mut self, jobs: &mut [Job]) -> Vec<Option<Result<Report>>> {
+    fn attempt(&mut self, jobs: &mut [Staged]) -> Vec<Option<Result<Report>>> {
         let mut has_rows = vec![false; jobs.len()];
         let mut sinks = Vec::from_iter(jobs.iter().map(|_| None));
-        let lent =
-            jobs.iter_mut()
-                .zip(&mut has_rows)
-                .zip(&mut sinks)
-                .map(|((job, has_rows), slot)| {
-                    let destination = match &mut job.destination {
-                        Destination::Buffers(buffers) => Destination::Buffers(
-                            buffers
-                                .iter_mut()
-                                .map(|(bytes, stride)| (&mut **bytes, *stride))
-                                .collect(),
-                        ),
-                        Destination::Sink(sink) => {
-                            Destination::Sink(slot.insert(move |plane, y, bytes: &[u8]| {
-                                *has_rows = true;
-                                sink(plane, y, bytes)
-                            }))
-                        }
-                    };
-                    Job {
-                        order: Order {
-                            request: job.order.request.clone(),
-                            ..job.order
-                        },
-                        destination,
+        let lent = jobs.iter_mut().zip(&mut has_rows).zip(&mut sinks).map(
+            |(((job, stage), has_rows), slot)| {
+                let destination = match &mut job.destination {
+                    Destination::Buffers(buffers) => Destination::Buffers(
+                        buffers
+                            .iter_mut()
+                            .map(|(bytes, stride)| (&mut **bytes, *stride))
+                            .collect(),
+                    ),
+                    Destination::Sink(sink) => {
+                        Destination::Sink(slot.insert(move |plane, y, bytes: &[u8]| {
+                            *has_rows = true;
+                            sink(plane, y, bytes)
+                        }))
                     }
-                });
+                };
+                let order = Order {
+                    request: job.order.request.clone(),
+                    ..job.order
+                };
+                (Job { order, destination }, *stage)
+            },
+        );
         let results = self.run(lent.collect());
         let is_final = |result: &Result<_>, has_rows| {
             has_rows || !matches!(result, Err(Error::Device(_) | Error::Limit(_)))
@@ -190,5 +224,36 @@ impl GpuEngine {
             .zip(has_rows)
             .map(|(result, has_rows)| is_final(&result, has_rows).then_some(result))
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wavelane_testkit::{Options, encode};
+
+    use super::*;
+    use crate::{DecodeOptions, Image, decoder::order, plan::Plan};
+
+    #[test]
+    fn auto_looks_for_a_gpu_only_once_it_would_pay_and_does_without() {
+        let bytes = encode(&Options::new(4, 1, 1, 8), |_, x, _| x as i64).bytes;
+        let (image, options) = (Image::from_bytes(&bytes).unwrap(), DecodeOptions::default());
+        let plan = Plan::new(&image, &options).unwrap();
+        let choice_after = |forgone| {
+            let (mut engine, mut row) = (Engine::new(Isa::best()), [9; 4]);
+            engine.choice = Choice::Undecided(forgone);
+            let job = Job {
+                order: order(&image, &options, &plan),
+                destination: Destination::Buffers(vec![(&mut row, 4)]),
+            };
+            engine.run(vec![(job, None)], 1).remove(0).unwrap();
+            assert_eq!(row, [0, 1, 2, 3]);
+            engine.choice
+        };
+        assert!(matches!(choice_after(0.0), Choice::Undecided(_)));
+        match choice_after(2.0 * GPU_START) {
+            Choice::Cpu => assert!(Gpu::open(Backend::Cuda).is_err()),
+            choice => assert!(matches!(choice, Choice::Either(_))),
+        }
     }
 }

@@ -61,7 +61,10 @@ pub use wavelane_codestream::{
     jp2::{Container, Metadata, Resolution, UuidBox},
     write::{TileParts, Volume as ProgressionChange},
 };
-pub use wavelane_gpu::{Backend, DeviceBuffer, EngineOptions as GpuOptions, Gpu, Stream, Teams};
+pub use wavelane_gpu::{
+    Backend, DeviceBuffer, DeviceBytes, DeviceConverter, EngineOptions as GpuOptions, Gpu, Stream,
+    Teams,
+};
 pub use wavelane_math::{Isa, UnknownIsa};
 /// Pixel formats, and conversion without the codec.
 pub use wavelane_pixel as pixel;

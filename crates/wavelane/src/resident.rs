@@ -4,16 +4,13 @@ use rayon::prelude::*;
 use wavelane_gpu::Engine;
 
 use crate::{
-    DecodeOptions, DeviceBuffer, Error, Gpu, GpuOptions, Image, Isa, Layout, Report, Result,
-    Stream,
+    DecodeOptions, DeviceBuffer, Gpu, GpuOptions, Image, Layout, Report, Result, Stream,
     decoder::{order, report},
+    devices::for_gpu,
     plan::Plan,
 };
 
 /// Decodes into a GPU's memory. The host's share of the work is done in the current rayon pool.
-///
-/// It gives stored samples, interleaved or as coded. A result that needs enlarging, a palette or
-/// any conversion is refused.
 pub struct GpuDecoder {
     gpu: Gpu,
     engine: Engine,
@@ -36,7 +33,7 @@ impl GpuDecoder {
     pub fn new(gpu: &Gpu, options: GpuOptions) -> Result<Self> {
         Ok(Self {
             gpu: gpu.clone(),
-            engine: Engine::new(gpu, options, Isa::best())?,
+            engine: Engine::new(gpu, options)?,
         })
     }
 
@@ -77,21 +74,14 @@ impl GpuDecoder {
         let plans: Vec<_> = images
             .par_iter()
             .with_min_len(16)
-            .map(|(image, options)| match Plan::new(image, options)? {
-                Plan {
-                    stage: Some(stage), ..
-                } => Err(Error::Unsupported(format!(
-                    "conversion to {} in a GPU's memory",
-                    stage.to
-                ))),
-                plan => Ok(plan),
-            })
+            .map(|(image, options)| Plan::new(image, options))
             .collect();
         let orders = images
             .iter()
             .zip(&plans)
             .filter_map(|((image, options), plan)| {
-                Some(order(image, options, plan.as_ref().ok()?))
+                let plan = plan.as_ref().ok()?;
+                Some(for_gpu(order(image, options, plan), plan.stage.as_ref()))
             });
         let orders: Vec<_> = orders.collect();
         let buffer = buffer_for(&self.gpu, Engine::bytes_for(&orders))?;

@@ -2,15 +2,16 @@
 
 mod common;
 
-use std::{env, fs};
+use std::{env, fs, num::NonZeroUsize};
 
 use common::*;
 use fastrand::Rng;
 use wavelane::{
-    DecodeOptions, Decoder, DecoderOptions, Device, Error, Format, Gpu, GpuDecoder, GpuOptions,
-    Image, Picture, Result, Teams,
+    ColorSpace, ConvertOptions, DecodeOptions, Decoder, DecoderOptions, Device, Error, Format, Gpu,
+    GpuDecoder, GpuOptions, Image, Picture, Result, Teams, Threads, Video, Window,
+    pixel::{Matrix, Normalize, Range, Siting},
 };
-use wavelane_testkit::{self as kit, BlockCoder, Options};
+use wavelane_testkit::{self as kit, BlockCoder, Options, jp2};
 
 fn on_gpu(options: GpuOptions) -> Decoder {
     let device = Device::Gpu(Gpu::first().unwrap(), options);
@@ -66,6 +67,28 @@ fn damaged(bytes: &[u8], rng: &mut Rng) -> Vec<u8> {
         bytes.truncate(rng.usize(data));
     }
     bytes
+}
+
+fn to(format: &str) -> DecodeOptions {
+    let format: Format = format.parse().unwrap();
+    let video = Some(Video {
+        matrix: Matrix::Bt709,
+        range: Range::Limited,
+        siting: Siting::Left,
+    });
+    let normalize = format.sample.held_as().is_float().then_some(Normalize {
+        scale: [4.4, 4.5, 4.6],
+        offset: [-2.1, -2.0, -1.8],
+    });
+    DecodeOptions {
+        format: Some(format),
+        convert: ConvertOptions {
+            video,
+            normalize,
+            ..ConvertOptions::default()
+        },
+        ..DecodeOptions::default()
+    }
 }
 
 #[test]
@@ -126,6 +149,10 @@ fn chosen_components_and_formats() {
     let mut decoder = on_gpu(GpuOptions::default());
     for_random_files(40, |encoded, rng| {
         let count = encoded.options.components.len() as u16;
+        let formats = ["srgba8", "planar-srgb32f", "nv12", "yuyv", "i420p10"];
+        let DecodeOptions {
+            format, convert, ..
+        } = to(rng.choice(formats).unwrap());
         let components = Some((0..rng.usize(1..=3)).map(|_| rng.u16(..count)).collect());
         check(
             &mut decoder,
@@ -139,11 +166,56 @@ fn chosen_components_and_formats() {
             &mut decoder,
             &encoded.bytes,
             &DecodeOptions {
-                format: Some(Format::SRGBA8),
-                ..DecodeOptions::default()
+                components_as_coded: false,
+                assume_color: rng
+                    .choice([None, Some(ColorSpace::Sycc), Some(ColorSpace::Romm)])
+                    .unwrap()
+                    .filter(|_| count > 2),
+                assume_signed: rng.bool(),
+                window: rng.bool().then_some(Window {
+                    low: -3.0,
+                    high: 200.0,
+                }),
+                format,
+                convert,
+                ..random_request(encoded, rng)
             },
         );
     });
+}
+
+#[test]
+fn palettes_and_many_channels() {
+    let (mut decoder, rng) = (on_gpu(GpuOptions::default()), &mut Rng::with_seed(1));
+    let options = Options::new(70, 9, 1, 3);
+    // Six entries of 8, 12 and 8 bits, for eight indices.
+    let entries = (0..6).flat_map(|_| [rng.u8(..), rng.u8(..16), rng.u8(..), rng.u8(..)]);
+    let boxes = [
+        jp2::enumerated_color(16),
+        jp2::boxed(
+            b"pclr",
+            &[vec![0, 6, 3, 7, 11, 7], entries.collect()].concat(),
+        ),
+        jp2::boxed(b"cmap", &[0, 0, 1, 0, 0, 0, 1, 1, 0, 0, 1, 2]),
+    ];
+    let indices = kit::encode(&options, |_, x, y| (x + y) as i64 % 8).bytes;
+    let bytes = jp2::wrap(&options, &indices, &boxes, &[]);
+    for request in [DecodeOptions::default(), to("sbgra8"), to("i422")] {
+        decode(&bytes, &request).unwrap();
+        check(&mut decoder, &bytes, &request);
+    }
+
+    let mut options = Options::new(21, 9, 40, 8);
+    for (index, component) in options.components.iter_mut().enumerate().skip(3) {
+        (component.depth, component.signed) = (rng.u8(1..=20), index % 3 == 0);
+    }
+    let request = DecodeOptions {
+        assume_color: Some(ColorSpace::Sycc),
+        ..DecodeOptions::default()
+    };
+    let bytes = kit::Picture::random(rng).encode(&options).bytes;
+    decode(&bytes, &request).unwrap();
+    check(&mut decoder, &bytes, &request);
 }
 
 #[test]
@@ -211,7 +283,43 @@ fn an_image_over_the_budget_goes_in_windows() {
         assert!(runs > 2, "{runs} windows");
         assert!(rows == decode(&bytes, &request).unwrap().planes[0].as_bytes());
         check(&mut decoder, &bytes, &as_coded());
+        check(&mut decoder, &bytes, &to("nv12"));
     }
+}
+
+#[test]
+fn what_the_gpu_cannot_start_on_goes_to_the_cpu() {
+    let noise = |_, x, y| Rng::with_seed(x << 32 | y).i64(0..256);
+    let bytes = kit::encode(&Options::new(100, 4000, 1, 8), noise).bytes;
+    let runs_on = |device| {
+        let (threads, mut runs) = (Threads::Count(NonZeroUsize::MIN), Vec::new());
+        let mut decoder = Decoder::new(DecoderOptions {
+            device,
+            threads,
+            isa: None,
+        })
+        .unwrap();
+        let sink = |run: wavelane::Rows| {
+            runs.push(run.bytes.to_vec());
+            Ok(())
+        };
+        decoder
+            .decode_rows(&Image::from_bytes(&bytes).unwrap(), &as_coded(), sink)
+            .unwrap();
+        runs
+    };
+    let with = |device: fn(Gpu, GpuOptions) -> Device, bytes| {
+        let options = GpuOptions {
+            memory_budget: Some(bytes),
+            ..GpuOptions::default()
+        };
+        runs_on(device(Gpu::first().unwrap(), options))
+    };
+    // The runs of rows tell the devices apart.
+    let (on_cpu, on_gpu) = (runs_on(Device::Cpu), with(Device::Gpu, 18 << 20));
+    assert!(on_cpu != on_gpu && on_cpu.concat() == on_gpu.concat());
+    assert!(with(Device::Either, 18 << 20) == on_gpu);
+    assert!(with(Device::Either, 1000) == on_cpu);
 }
 
 #[test]
@@ -243,16 +351,8 @@ fn results_can_stay_on_the_device() {
     let tall = tall_file(BlockCoder::Ht, rng);
     files.insert(5, (tall.clone(), DecodeOptions::default()));
     files.insert(9, (tall.clone(), as_coded()));
-    files.insert(
-        2,
-        (
-            tall,
-            DecodeOptions {
-                format: Some(Format::SRGBA8),
-                ..DecodeOptions::default()
-            },
-        ),
-    );
+    files.insert(2, (tall.clone(), to("planar-srgb32f")));
+    files.insert(12, (tall, to("i420")));
     let images = Vec::from_iter(
         files
             .iter()
@@ -261,22 +361,25 @@ fn results_can_stay_on_the_device() {
     let batch = Vec::from_iter(images.iter().zip(files.iter().map(|file| &file.1)));
     let mut buffer = None;
     let pictures = decoder.decode_batch(&batch, &mut buffer).unwrap();
+    let mut end = 0u64;
     for (picture, (bytes, request)) in pictures.into_iter().zip(&files) {
-        if request.format.is_some() {
-            assert!(matches!(picture, Err(Error::Unsupported(_))));
-            continue;
-        }
         let (picture, expected) = (picture.unwrap(), decode(bytes, request).unwrap());
         assert_eq!(
             (&picture.layout, picture.planes.len()),
             (&expected.layout, expected.planes.len())
         );
-        for (&offset, expected) in picture.planes.iter().zip(&expected.planes) {
+        let planes = expected.planes.iter().zip(&expected.layout.planes);
+        for (&offset, (expected, shape)) in picture.planes.iter().zip(planes) {
+            assert_eq!(offset, end.next_multiple_of(shape.sample.bytes() as u64));
+            end = offset + shape.bytes();
             let mut plane = vec![0; expected.as_bytes().len()];
             buffer.as_ref().unwrap().read(offset, &mut plane).unwrap();
             assert!(plane == expected.as_bytes());
         }
     }
+    let short = &mut Gpu::first().unwrap().allocate(end - 1).unwrap();
+    let refused = decoder.decode_batch_into(&batch, short, None);
+    assert!(matches!(refused, Err(Error::Request(_))));
 }
 
 #[test]
@@ -293,6 +396,7 @@ fn files_from_other_encoders() {
             if Image::open(&path).is_ok() {
                 let bytes = fs::read(&path).unwrap();
                 check(&mut decoder, &bytes, &partial(&as_coded()));
+                check(&mut decoder, &bytes, &partial(&to("srgba8")));
                 count += 1;
             }
         }

@@ -3,10 +3,11 @@
 #![allow(unsafe_code, reason = "the driver's interface is C")]
 
 use std::{
+    collections::HashMap,
     ffi::c_void,
     ptr::{self, NonNull},
     slice,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use cudarc::{
@@ -15,10 +16,10 @@ use cudarc::{
 };
 use wavelane_codestream::{Error, Result};
 
-use super::{ALIGNMENT, Commands, Device, DeviceBuffer, Memory, Queue, Stream};
+use super::{ALIGNMENT, Binding, Commands, Device, DeviceBuffer, Memory, Queue, Stream};
 use crate::{
-    math::{self, MathCall},
     records::Kernel,
+    trace::{self, Call, ptx},
 };
 
 /// What the PTX was compiled for, and the driver that can read it.
@@ -31,8 +32,8 @@ macro_rules! embedded {
     };
 }
 
-static PTX: [(&str, &str); Kernel::ALL.len() + 1] = embedded!(
-    "classic" "assemble" "ht_codes" "ht_magnitudes" "ht_refine" "math"
+static PTX: [(&str, &str); Kernel::ALL.len()] = embedded!(
+    "classic" "assemble" "ht_codes" "ht_magnitudes" "ht_refine"
     "synthesis_f32" "synthesis_f32x3" "synthesis_i32" "synthesis_i32x3" "synthesis_i64" "synthesis_i64x3"
 );
 
@@ -52,6 +53,7 @@ pub struct Cuda {
     name: String,
     /// Each is compiled for the device when it is first needed. The driver caches the result on disk.
     functions: [OnceLock<CudaFunction>; PTX.len()],
+    traced: Mutex<HashMap<u64, CudaFunction>>,
 }
 
 pub fn open(index: usize) -> Result<Arc<dyn Device>, String> {
@@ -80,6 +82,7 @@ pub fn open(index: usize) -> Result<Arc<dyn Device>, String> {
         context,
         name,
         functions: Default::default(),
+        traced: Mutex::default(),
     }))
 }
 
@@ -131,11 +134,41 @@ impl Cuda {
         if let Some(function) = self.functions[index].get() {
             return Ok(function);
         }
-        let function = self
-            .context
-            .load_module(Ptx::from_src(PTX[index].1))?
-            .load_function(name)?;
+        let function = self.compile(PTX[index].1, name)?;
         Ok(self.functions[index].get_or_init(|| function))
+    }
+
+    fn compile(&self, ptx: &str, name: &str) -> Result<CudaFunction, DriverError> {
+        self.context
+            .load_module(Ptx::from_src(ptx))?
+            .load_function(name)
+    }
+
+    /// Queues a traced kernel. The context must be bound, and the stream alive.
+    fn launch(
+        &self,
+        call: &Call,
+        buffers: &[u64],
+        stream: sys::CUstream,
+    ) -> Result<(), DriverError> {
+        let traced = || self.traced.lock().expect("nothing panics under the lock");
+        let known = traced().get(&call.code.hash).map(CudaFunction::cu_function);
+        let function = match known {
+            Some(function) => function,
+            None => {
+                let function = self.compile(&ptx::write(&call.code), ptx::ENTRY)?;
+                traced()
+                    .entry(call.code.hash)
+                    .or_insert(function)
+                    .cu_function()
+            }
+        };
+        let buffers = buffers[..call.code.buffers].iter().map(pointer);
+        let mut pointers = Vec::from_iter(buffers.chain(call.arguments.iter().map(pointer)));
+        let (groups, threads) = ((call.groups, 1, 1), (trace::THREADS, 1, 1));
+        // SAFETY: the kernel takes these arguments. The host has checked its planes, and it limits
+        // any index that comes from a sample.
+        unsafe { result::launch_kernel(function, groups, threads, 0, stream, &mut pointers) }
     }
 }
 
@@ -173,42 +206,21 @@ impl Device for Cuda {
         ))
     }
 
-    fn math(&self, call: &MathCall) -> Result<()> {
-        let mut addresses = [0; 5];
-        // The scalars, then the buffers' lengths, padded to 8 bytes.
-        let mut arguments = [0; 16];
-        arguments[..10].copy_from_slice(&call.scalars);
-        for (index, buffer) in call.buffers.iter().enumerate() {
-            addresses[index] = self.address_of(buffer)? + buffer.start;
-            arguments[10 + index] = (buffer.len() / 4) as u32;
-        }
-        let mut pointers: Vec<_> = addresses
+    fn run(&self, calls: &[Call], buffers: &[Binding], stream: Option<Stream>) -> Result<()> {
+        let addresses = buffers
             .iter()
-            .map(pointer)
-            .chain([pointer(&arguments)])
-            .collect();
-        let (groups, threads) = (
-            (call.scalars[0].div_ceil(math::THREADS), 1, 1),
-            (math::THREADS, 1, 1),
-        );
-        let (function, stream) = (
-            self.function("math").map_err(failed)?,
-            self.context.default_stream(),
-        );
+            .map(|it| Ok(self.address_of(it.buffer)? + it.bytes.start));
+        let addresses = addresses.collect::<Result<Vec<_>>>()?;
+        let own = self.context.default_stream();
         self.context.bind_to_thread().map_err(failed)?;
-        // SAFETY: the kernel takes these arguments, and stays within the lengths.
-        unsafe {
-            result::launch_kernel(
-                function.cu_function(),
-                groups,
-                threads,
-                0,
-                stream.cu_stream(),
-                &mut pointers,
-            )
+        for call in calls {
+            let stream = stream.map_or(own.cu_stream(), |stream| stream.0 as _);
+            self.launch(call, &addresses, stream).map_err(failed)?;
         }
-        .map_err(failed)?;
-        stream.synchronize().map_err(failed)
+        match stream {
+            Some(_) => Ok(()),
+            None => own.synchronize().map_err(failed),
+        }
     }
 }
 
@@ -345,13 +357,19 @@ impl OwnStream {
         let (context, stream) = (&self.cuda.context, self.stream.cu_stream());
         context.bind_to_thread()?;
         let out_bytes = (commands.out.end - commands.out.start).max(1) as usize;
+        let sample_bytes = commands.sample_bytes.max(1);
         let out_words = if buffer.is_some() {
             0
         } else {
             out_bytes.div_ceil(4)
         };
-        let sizes = [commands.input_words, commands.work_words, out_words]
-            .map(|words| (4 * words).next_multiple_of(256));
+        let sizes = [
+            commands.input_words,
+            commands.work_words,
+            sample_bytes.div_ceil(4),
+            out_words,
+        ]
+        .map(|words| (4 * words).next_multiple_of(256));
         let total = sizes.iter().sum();
         let memory = match self.memory.take().filter(|memory| memory.bytes >= total) {
             Some(memory) => memory,
@@ -359,11 +377,12 @@ impl OwnStream {
         };
         let input = self.memory.insert(memory).address;
         let work = input + sizes[0] as u64;
-        let out = buffer.map_or(work + sizes[1] as u64, |address| {
+        let samples = work + sizes[1] as u64;
+        let out = buffer.map_or(samples + sizes[2] as u64, |address| {
             address + commands.out.start
         });
         let upload = self.upload.get(commands.input_words)?;
-        let (samples, statuses) = self
+        let (pixels, statuses) = self
             .download
             .get(out_words + commands.statuses)?
             .split_at_mut(out_words);
@@ -373,6 +392,11 @@ impl OwnStream {
         unsafe { result::memcpy_htod_async(input, upload, stream) }?;
         for launch in &commands.launches {
             let function = self.cuda.function(launch.kernel.name())?.cu_function();
+            let (out, out_bytes) = if launch.makes_samples {
+                (samples, sample_bytes)
+            } else {
+                (out, out_bytes)
+            };
             let lengths =
                 [commands.input_words, commands.work_words, out_bytes, 0].map(|it| it as u32);
             let arguments = Arguments {
@@ -390,7 +414,10 @@ impl OwnStream {
             // SAFETY: every kernel takes these arguments, and stays within the lengths.
             unsafe { result::launch_kernel(function, groups, threads, 0, stream, &mut pointers) }?;
         }
-        for (to, from) in [(statuses, work), (samples, out)]
+        for call in &commands.renders {
+            self.cuda.launch(call, &[input, samples, out], stream)?;
+        }
+        for (to, from) in [(statuses, work), (pixels, out)]
             .into_iter()
             .filter(|(to, _)| !to.is_empty())
         {

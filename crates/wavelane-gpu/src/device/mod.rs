@@ -8,7 +8,7 @@ use std::{any::Any, env, fmt, ops::Range, sync::Arc};
 
 use wavelane_codestream::{Error, Result};
 
-use crate::{math::MathCall, records::Kernel};
+use crate::{records::Kernel, trace::Call};
 
 /// Every device can bind a buffer from a multiple of this many bytes.
 pub(crate) const ALIGNMENT: u64 = 256;
@@ -231,8 +231,28 @@ pub(crate) trait Device: Any + Send + Sync {
     fn has_wide_subgroups(&self) -> bool;
     fn queue(self: Arc<Self>) -> Result<Box<dyn Queue>>;
     fn allocate(self: Arc<Self>, bytes: u64) -> Result<Box<dyn Memory>>;
-    /// Runs the math kernel, and waits for it.
-    fn math(&self, call: &MathCall) -> Result<()>;
+    /// Runs traced kernels, whose last buffer is written. It waits for them unless there is a stream.
+    fn run(&self, calls: &[Call], buffers: &[Binding], stream: Option<Stream>) -> Result<()>;
+}
+
+/// The bytes of a buffer's memory that a kernel sees. Their start is aligned.
+pub(crate) struct Binding<'a> {
+    buffer: &'a DeviceBuffer,
+    bytes: Range<u64>,
+}
+
+impl<'a> Binding<'a> {
+    /// For some bytes of a buffer. Also gives their place in the binding.
+    pub fn new(buffer: &'a DeviceBuffer, offset: u64, length: u64) -> (Self, u32) {
+        let (start, skipped) = (buffer.start + offset, (buffer.start + offset) % ALIGNMENT);
+        let bytes = start - skipped..start + length;
+        (Self { buffer, bytes }, skipped as u32)
+    }
+
+    /// For a buffer of our own.
+    pub fn whole(buffer: &'a DeviceBuffer) -> Self {
+        Self::new(buffer, 0, buffer.len()).0
+    }
 }
 
 pub(crate) trait Memory: Any + Send + Sync {
@@ -263,7 +283,11 @@ pub(crate) struct Commands {
     pub statuses: usize,
     /// Its start is a multiple of [`ALIGNMENT`].
     pub out: Range<u64>,
+    /// The size of `samples`, where components wait for the pixel kernels.
+    pub sample_bytes: usize,
     pub launches: Vec<Launch>,
+    /// The pixel kernels, which come last. Their buffers are `input`, `samples` and `out`.
+    pub renders: Vec<Call>,
     /// Whether any classic block has a team.
     #[cfg_attr(
         not(any(feature = "vulkan", feature = "metal")),
@@ -277,4 +301,6 @@ pub(crate) struct Launch {
     pub table: u32,
     pub count: u32,
     pub groups: u32,
+    /// Whether `samples` takes the place of `out`.
+    pub makes_samples: bool,
 }

@@ -5,11 +5,11 @@ use std::{mem::take, sync::Arc};
 use cubecl::{bytes::Bytes, prelude::*, server::Handle};
 use wavelane_codestream::{Error, Result, grow};
 
-use super::{Commands, Device, DeviceBuffer, Memory, Queue};
+use super::{Binding, Commands, Device, DeviceBuffer, Memory, Queue, Stream, not_cuda};
 use crate::{
-    kernels::{Program, math::MathProgram},
-    math::{self, MathCall},
+    kernels::{Program, TracedProgram},
     records::{Kernel, LANES},
+    trace::Call,
 };
 
 /// These interfaces do not say how much memory is free.
@@ -90,26 +90,39 @@ impl Device for Portable {
         }))
     }
 
-    fn math(&self, call: &MathCall) -> Result<()> {
-        let mut launcher = KernelLauncher::new(MathProgram::settings());
-        let buffers = call
-            .buffers
-            .iter()
-            .map(|buffer| Ok(&buffer.memory::<Allocation>()?.handle));
-        let handles = buffers.collect::<Result<Vec<_>>>()?;
-        handles
-            .iter()
-            .for_each(|handle| bind(&mut launcher, handle, 4));
-        call.scalars
-            .into_iter()
-            .for_each(|scalar| launcher.register_scalar(scalar));
-        let groups = grid(call.scalars[0].div_ceil(math::THREADS));
-        launcher.launch(groups, MathProgram(self.0.properties_shared()), &self.0);
-        // Reading waits for the kernel, and says if it failed.
-        self.0
-            .read_one(part_of(handles[3], 0, 4))
-            .map(drop)
-            .map_err(failed)
+    fn run(&self, calls: &[Call], buffers: &[Binding], stream: Option<Stream>) -> Result<()> {
+        if stream.is_some() {
+            return Err(not_cuda());
+        }
+        let handles = buffers.iter().map(|Binding { buffer, bytes }| {
+            Ok(part_of(
+                &buffer.memory::<Allocation>()?.handle,
+                bytes.start,
+                bytes.end,
+            ))
+        });
+        let handles = handles.collect::<Result<Vec<_>>>()?;
+        calls.iter().for_each(|call| self.launch(call, &handles));
+        // Reading waits for the kernels, and says if they failed.
+        let written = part_of(&handles[handles.len() - 1], 0, 4);
+        self.0.read_one(written).map(drop).map_err(failed)
+    }
+}
+
+impl Portable {
+    fn launch(&self, call: &Call, buffers: &[Handle]) {
+        let program = TracedProgram {
+            code: call.code.clone(),
+            properties: self.0.properties_shared(),
+        };
+        let mut launcher = KernelLauncher::new(TracedProgram::settings());
+        for (index, handle) in buffers[..call.code.buffers].iter().enumerate() {
+            bind(&mut launcher, handle, program.element_bytes(index));
+        }
+        for &scalar in [0].iter().chain(&call.arguments) {
+            launcher.register_scalar(scalar);
+        }
+        launcher.launch(grid(call.groups), program, &self.0);
     }
 }
 
@@ -186,7 +199,9 @@ impl Queue for Pending {
             ),
             None => client.empty(commands.out.end.max(4) as usize),
         };
+        let samples = client.empty(commands.sample_bytes.max(4));
         for launch in &commands.launches {
+            let out = if launch.makes_samples { &samples } else { &out };
             let program = Program {
                 kernel: launch.kernel,
                 native: self.device.has_wide_subgroups(),
@@ -194,13 +209,18 @@ impl Queue for Pending {
                 properties: client.properties_shared(),
             };
             let mut launcher = KernelLauncher::new(program.settings());
-            for (handle, size) in [(&input, 4), (&work, 4), (&out, 1)] {
+            for (handle, size) in [(&input, 4), (&work, 4), (out, 1)] {
                 bind(&mut launcher, handle, size);
             }
             launcher.register_scalar(launch.table);
             launcher.register_scalar(launch.count);
             launcher.launch(grid(launch.groups), program, client);
         }
+        let buffers = [input, samples, out.clone()];
+        commands
+            .renders
+            .iter()
+            .for_each(|call| self.device.launch(call, &buffers));
         self.results = vec![part_of(&work, 0, 4 * commands.statuses as u64)];
         self.results.extend(buffer.is_none().then_some(out));
         client.flush().map_err(failed)

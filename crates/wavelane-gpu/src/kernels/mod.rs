@@ -14,16 +14,22 @@
 pub(crate) mod buffers;
 mod classic;
 mod coefficients;
+#[cfg(feature = "generate")]
+mod examples;
 mod ht;
 mod lanes;
 pub mod math;
 mod sample;
 mod synthesis;
+mod traced;
 
 use std::sync::Arc;
 
 use cubecl::prelude::*;
 
+#[cfg(feature = "generate")]
+pub use self::examples::traced_examples;
+pub use self::traced::TracedProgram;
 pub use crate::records::{Arithmetic, Kernel};
 
 /// A kernel, with what it may assume of the device.

@@ -1,6 +1,6 @@
-//! A GPU gives the CPU's bits. These tests fail without one.
+//! The exact math.
 
-#[path = "../../wavelane-math/tests/exact/inputs.rs"]
+#[path = "../../../wavelane-math/tests/exact/inputs.rs"]
 mod inputs;
 
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -24,11 +24,12 @@ fn run(function: Function, mode: Mode, operands: &[[f32; 3]]) -> Vec<[f32; 2]> {
     };
     let (buffers, [mut first, mut second]) = ([0, 1, 2].map(upload), [0, 0].map(upload));
     let (inputs, results) = function.arity();
-    let mut math = DeviceMath::new(&gpu, mode).unwrap();
+    let mut math = DeviceMath::new(&gpu, mode);
     math.apply(
         function,
         &buffers.each_ref().map(DeviceOperand::Buffer)[..inputs],
         &mut [&mut first, &mut second][..results],
+        None,
     )
     .unwrap();
     read(&first)
@@ -121,12 +122,13 @@ fn products_are_exact_and_estimates_close() {
 #[test]
 fn operands_can_be_scalars_or_in_place_and_sizes_are_checked() {
     let gpu = Gpu::first().unwrap();
-    let mut math = DeviceMath::new(&gpu, Mode::IEEE).unwrap();
+    let mut math = DeviceMath::new(&gpu, Mode::IEEE);
     let mut hues = gpu.upload(cast_slice(&[370.0f32, -725.0, 90.0])).unwrap();
     math.apply(
         Function::Fmod,
         &[DeviceOperand::InPlace, DeviceOperand::Scalar(360.0)],
         &mut [&mut hues],
+        None,
     )
     .unwrap();
     assert_eq!(read(&hues), [10.0, -5.0, 90.0]);
@@ -135,13 +137,19 @@ fn operands_can_be_scalars_or_in_place_and_sizes_are_checked() {
         math.apply(
             Function::Sqrt,
             &[DeviceOperand::Buffer(&short)],
-            &mut [&mut hues]
+            &mut [&mut hues],
+            None
         )
         .is_err()
     );
     assert!(
-        math.apply(Function::Div, &[DeviceOperand::InPlace], &mut [&mut hues])
-            .is_err()
+        math.apply(
+            Function::Div,
+            &[DeviceOperand::InPlace],
+            &mut [&mut hues],
+            None
+        )
+        .is_err()
     );
     assert_eq!(read(&hues), [10.0, -5.0, 90.0]);
 }
