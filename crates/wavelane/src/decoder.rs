@@ -6,7 +6,7 @@ use wavelane_codestream::check_memory;
 use wavelane_cpu::{Destination, Job, Order};
 
 use crate::{
-    DecodeOptions, Device, Error, Image, Isa, Layout, Picture, Report, Result, Samples,
+    DecodeOptions, Device, Image, Isa, Picture, Report, Result, Samples,
     devices::{Engine, Staged},
     plan::Plan,
 };
@@ -76,15 +76,7 @@ impl Decoder {
     /// A decoder with chosen threads or instruction set. It fails only if threads or a GPU's
     /// queues cannot start.
     pub fn new(options: DecoderOptions) -> Result<Self> {
-        let threads = match options.threads {
-            Threads::Count(count) if count.get() > 1 => {
-                let pool = rayon::ThreadPoolBuilder::new()
-                    .num_threads(count.get())
-                    .build();
-                Threads::Pool(Arc::new(pool.map_err(io::Error::other)?))
-            }
-            threads => threads,
-        };
+        let threads = options.threads.start()?;
         Ok(Self {
             engine: Engine::on(
                 options.device,
@@ -122,7 +114,8 @@ impl Decoder {
         let mut images = Vec::from_iter(images);
         let plans = Vec::from_iter(images.iter().map(|(image, options, buffers)| {
             let plan = Plan::new(image, options)?;
-            check_buffers(&plan.layout, buffers).map(|()| plan)
+            let sizes = buffers.iter().map(|it| (it.bytes.len(), it.stride));
+            plan.layout.check_buffers(sizes).map(|()| plan)
         }));
         let jobs = images
             .iter_mut()
@@ -223,13 +216,7 @@ impl Decoder {
     }
 
     fn run(&mut self, jobs: Vec<Staged>) -> Vec<Result<wavelane_codestream::Report>> {
-        let (engine, threads) = (&mut self.engine, &self.threads);
-        match threads {
-            Threads::Count(_) => engine.run(jobs, 1),
-            // A scope enters the pool once, and not for each step of the work.
-            Threads::Ambient => rayon::scope(|_| engine.run(jobs, rayon::current_num_threads())),
-            Threads::Pool(pool) => pool.install(|| engine.run(jobs, pool.current_num_threads())),
-        }
+        self.threads.run(|threads| self.engine.run(jobs, threads))
     }
 }
 
@@ -250,34 +237,6 @@ fn allocate(image: &Image, options: &DecodeOptions) -> Result<(Plan, Vec<Samples
         .map(Samples::zeroed)
         .collect::<Result<_>>()?;
     Ok((plan, planes))
-}
-
-fn check_buffers(layout: &Layout, buffers: &[Buffer]) -> Result<()> {
-    let refuse = |why| Err(Error::Request(why));
-    if buffers.len() != layout.planes.len() {
-        let (expected, actual) = (layout.planes.len(), buffers.len());
-        return refuse(format!(
-            "expected a buffer for each plane, {expected} in all; got {actual}"
-        ));
-    }
-    for (index, (plane, buffer)) in layout.planes.iter().zip(buffers).enumerate() {
-        let (row, stride, length) = (plane.row_bytes(), buffer.stride as u64, buffer.bytes.len());
-        if plane.bytes() == 0 {
-            continue;
-        }
-        if stride < row {
-            return refuse(format!(
-                "plane {index} needs a stride of at least {row}; got {stride}"
-            ));
-        }
-        let needed = u128::from(stride) * u128::from(plane.height - 1) + u128::from(row);
-        if (length as u128) < needed {
-            return refuse(format!(
-                "plane {index} needs a buffer of {needed} bytes; got {length}"
-            ));
-        }
-    }
-    Ok(())
 }
 
 fn job<'a>(
