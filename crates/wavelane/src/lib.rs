@@ -36,6 +36,7 @@ mod layout;
 mod options;
 mod picture;
 mod plan;
+mod presets;
 mod resident;
 mod stage;
 mod threads;
@@ -55,6 +56,7 @@ pub use info::{BlockCoder, Coding, ComponentInfo, Info};
 pub use layout::{Layout, Plane};
 pub use options::{DecodeOptions, Progress, Region};
 pub use picture::{Picture, Report, Samples};
+pub use presets::Preset;
 pub use resident::{DevicePicture, GpuDecoder};
 pub use wavelane_codestream::{
     BlockStyle, Error, Progression, Result, Source,

@@ -120,6 +120,10 @@ impl Encoder {
         warnings: &mut Vec<String>,
     ) -> Result<Encoded> {
         options.check()?;
+        let options = &mut options.clone();
+        if let Some(preset) = options.preset {
+            preset.fit(&input, options, warnings)?;
+        }
         let (width, height, mut layout, isa) = (input.width, input.height, input.layout, self.isa);
         let image = Rect::new(0..width, 0..height);
         let sizes = input::plane_sizes(&layout, image)?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::require;
 use crate::{
-    BlockCoder, BlockStyle, Container, ConvertOptions, Format, Progress, Progression,
+    BlockCoder, BlockStyle, Container, ConvertOptions, Format, Preset, Progress, Progression,
     ProgressionChange, Result, TileParts,
 };
 
@@ -27,6 +27,8 @@ pub enum Rate {
 /// How to encode. The default is a lossless JP2 file that gives fast regions and thumbnails.
 #[derive(Clone, Debug)]
 pub struct EncodeOptions {
+    /// The recipe whose standard the file must meet. [`Preset::options`] sets it.
+    pub preset: Option<Preset>,
     /// The kind of file. With HT blocks, JP2 becomes JPH.
     pub container: Container,
     /// Classic or HT.
@@ -88,6 +90,7 @@ pub struct EncodeOptions {
 impl Default for EncodeOptions {
     fn default() -> Self {
         Self {
+            preset: None,
             container: Container::Jp2,
             block_coder: BlockCoder::Classic,
             rate: Rate::Lossless,
@@ -121,6 +124,9 @@ impl Default for EncodeOptions {
 impl EncodeOptions {
     /// Finds the faults that show without a picture. Encoding does so too.
     pub fn check(&self) -> Result<()> {
+        if let Some(preset) = self.preset {
+            preset.check(self)?;
+        }
         let (is_ht, style) = (self.block_coder == BlockCoder::Ht, self.block_style);
         let has_sides = |&(width, height): &(u32, u32), least: u32| {
             let fits = |side: u32| side.is_power_of_two() && (least..=1 << 15).contains(&side);
