@@ -38,9 +38,20 @@ impl Console {
         self.bar.clone()
     }
 
-    pub fn warn(&self, file: impl Display, text: &str) {
+    pub fn note(&self, file: impl Display, text: &str) {
         if !self.quiet {
-            self.print(&format!("{file}: warning: {text}"));
+            self.print(&format!("{file}: {text}"));
+        }
+    }
+
+    pub fn warn(&self, file: impl Display, text: &str) {
+        self.note(file, &format!("warning: {text}"));
+    }
+
+    /// One line for all of a file's warnings, if it has any.
+    pub fn warn_of_all(&self, file: impl Display, warnings: &[String]) {
+        if !warnings.is_empty() {
+            self.warn(file, &warnings.join("; "));
         }
     }
 
@@ -76,6 +87,18 @@ impl Console {
             None => write(),
         }
     }
+}
+
+/// Prints the help, the version or what is wrong with a call, and returns the exit status.
+pub fn print_usage(message: &clap::Error) -> u8 {
+    if !message.use_stderr() {
+        return message.print().is_err().into();
+    }
+    // It quotes arguments, which may be the names of files.
+    let text = message.render().to_string();
+    let lines = String::from_iter(text.lines().map(|line| printable(line) + "\n"));
+    drop(io::stderr().write_all(lines.as_bytes()));
+    2
 }
 
 /// A progress bar that appears only once the work has proved long.

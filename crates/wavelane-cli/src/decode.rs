@@ -1,21 +1,19 @@
 //! `wavelane decode`.
 
-use std::{mem, ops::ControlFlow, path::Path, sync::Arc};
+use std::{mem, path::Path};
 
 use rayon::prelude::*;
 use wavelane::{
-    ColorSpace, DecodeOptions, Decoder, Error, Format, Image, Info, Layout, Picture, Progress,
-    Report, Rows,
+    ColorSpace, DecodeOptions, Decoder, Error, Format, Image, Info, Layout, Picture, Report, Rows,
 };
 
 use crate::{
     args::{self, Shared},
-    console::{Bar, Console},
+    batch::{FILES_AT_ONCE, Files, Tally},
+    console::Console,
     failure::{Failure, Result},
     input::{self, Input},
-    interrupt,
     output::Outputs,
-    pattern,
     write::{FileType, Writer},
 };
 
@@ -23,20 +21,12 @@ use crate::{
 const SMALL_IMAGE: u64 = 2 << 20;
 /// How many bytes of small images to decode together, for each thread.
 const BATCH_BYTES: u64 = 8 << 20;
-/// Each image of a batch holds a file open, and some systems allow only 256.
-const BATCH_IMAGES: usize = 64;
 
 pub fn run(args: &args::Decode, shared: &Shared, console: &mut Console) -> Result<()> {
-    let is_pattern = pattern::is_pattern(&args.output);
-    if !is_pattern && (args.inputs.len() > 1 || input::is_folder(&args.inputs[0])) {
-        return Err(Failure::wrong_call(
-            "with several inputs or a folder, the output is a pattern such as 'out/{stem}.png'",
-        ));
-    }
+    Files::check_call(&args.inputs, &args.output, "png")?;
     let file_type = FileType::of(&args.output)?;
     let options = args.options(shared)?;
-    let inputs = input::expand(&args.inputs, console)?;
-    let paths = pattern::outputs(&args.output, &inputs)?;
+    let files = Files::new(&args.inputs, &input::JPEG_2000, &args.output, console)?;
 
     shared.start_threads()?;
 
@@ -44,21 +34,12 @@ pub fn run(args: &args::Decode, shared: &Shared, console: &mut Console) -> Resul
         file_type,
         options,
         conversion: &args.conversion,
-        outputs: Outputs::new(&inputs, shared.force, is_pattern),
+        outputs: files.outputs(shared),
         decoder: crate::devices::decoder(shared.device)?,
-        bar: console.start_bar(inputs.len()),
-        console,
-        done: 0,
-        failed: 0,
+        tally: Tally::new(&files, console),
     };
-    run.all(inputs.iter().zip(paths.iter().map(AsRef::as_ref)));
-    match run.failed {
-        failed @ 1.. if inputs.len() > 1 => Err(Failure::File(format!(
-            "{failed} of {} files failed",
-            inputs.len()
-        ))),
-        _ => Ok(()),
-    }
+    run.all(files.pairs());
+    run.tally.finish()
 }
 
 /// One input that is open, and whose output has passed every check that needs no pixels.
@@ -96,10 +77,7 @@ struct Run<'a> {
     conversion: &'a args::Conversion,
     outputs: Outputs<'a>,
     decoder: Decoder,
-    console: &'a mut Console,
-    bar: Option<Arc<Bar>>,
-    done: usize,
-    failed: usize,
+    tally: Tally<'a>,
 }
 
 impl<'a> Run<'a> {
@@ -114,7 +92,7 @@ impl<'a> Run<'a> {
                 Ok(job) if job.bytes() > SMALL_IMAGE.min(budget) => self.stream(job),
                 Ok(job) => batch.push(job),
             }
-            if batch.len() == BATCH_IMAGES || batch.iter().map(Job::bytes).sum::<u64>() > budget {
+            if batch.len() == FILES_AT_ONCE || batch.iter().map(Job::bytes).sum::<u64>() > budget {
                 self.batch(mem::take(&mut batch));
             }
         }
@@ -150,7 +128,7 @@ impl<'a> Run<'a> {
             .video
             .and_then(|video| self.conversion.overruled(video))
         {
-            self.console.warn(input, &warning);
+            self.tally.console.warn(input, &warning);
         }
         Ok(Job {
             input,
@@ -162,17 +140,7 @@ impl<'a> Run<'a> {
     }
 
     fn stream(&mut self, mut job: Job) {
-        let (bar, done) = (self.bar.clone(), self.done as f64);
-        job.options.progress = Some(Progress::new(move |fraction| {
-            if let Some(bar) = &bar {
-                bar.set(done + fraction);
-            }
-            if interrupt::requested() {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        }));
+        job.options.progress = Some(self.tally.progress(true));
         let decoder = &mut self.decoder;
         let result = write(&job, self.file_type, &self.outputs, |writer| {
             let mut output_failed = false;
@@ -220,24 +188,12 @@ impl<'a> Run<'a> {
     }
 
     fn record(&mut self, input: &Input, result: Result<Report>) {
-        match result {
-            Ok(Report { warnings, missing }) => {
-                if !warnings.is_empty() {
-                    self.console.warn(input, &warnings.join("; "));
-                }
-                if !missing.is_empty() {
-                    self.console
-                        .warn(input, &format!("partial picture: {}", missing.join("; ")));
-                }
+        if let Some(Report { warnings, missing }) = self.tally.record(result) {
+            self.tally.console.warn_of_all(input, &warnings);
+            if !missing.is_empty() {
+                let text = format!("partial picture: {}", missing.join("; "));
+                self.tally.console.warn(input, &text);
             }
-            Err(failure) => {
-                self.console.fail(&failure);
-                self.failed += 1;
-            }
-        }
-        self.done += 1;
-        if let Some(bar) = &self.bar {
-            bar.set(self.done as f64);
         }
     }
 }

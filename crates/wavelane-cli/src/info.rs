@@ -17,7 +17,7 @@ const METRES_PER_INCH: f64 = 0.0254;
 
 pub fn run(args: &args::Info, console: &mut Console) -> Result<()> {
     let mut gap = "";
-    for input in input::expand(&args.inputs, console)? {
+    for input in input::expand(&args.inputs, &input::JPEG_2000, console)? {
         match input.open().map(|image| image.info()) {
             Ok(info) if args.json => output::print(json_line(&input, &info).as_bytes())?,
             Ok(info) => {

@@ -15,7 +15,19 @@ use crate::{
     failure::{Failure, Result, is_dash},
 };
 
-const EXTENSIONS: [&str; 8] = ["jp2", "jpx", "jpf", "jph", "j2k", "j2c", "jpc", "jhc"];
+/// The files that a folder stands for.
+pub struct Kind {
+    pub name: &'static str,
+    pub extensions: &'static [&'static str],
+    pub has_signature: fn(&[u8]) -> bool,
+}
+
+pub const JPEG_2000: Kind = Kind {
+    name: "JPEG 2000",
+    extensions: &["jp2", "jpx", "jpf", "jph", "j2k", "j2c", "jpc", "jhc"],
+    has_signature,
+};
+
 /// The JP2 signature box (I.5.1), and the markers SOC and SIZ.
 const SIGNATURES: [&[u8]; 2] = [b"\0\0\0\x0cjP  \r\n\x87\n", b"\xff\x4f\xff\x51"];
 /// More of a pipe than this waits in a nameless temporary file.
@@ -51,8 +63,8 @@ impl fmt::Display for Input {
     }
 }
 
-/// Replaces each folder with its JPEG 2000 files. A folder that fails is reported and left out.
-pub fn expand(paths: &[PathBuf], console: &mut Console) -> Result<Vec<Input>> {
+/// Replaces each folder with its files of a kind. A folder that fails is reported and left out.
+pub fn expand(paths: &[PathBuf], kind: &Kind, console: &mut Console) -> Result<Vec<Input>> {
     if paths.iter().filter(|path| is_dash(path)).count() > 1 {
         return Err(Failure::wrong_call("standard input can be read only once"));
     }
@@ -62,7 +74,7 @@ pub fn expand(paths: &[PathBuf], console: &mut Console) -> Result<Vec<Input>> {
             inputs.push(Input(path.clone()));
             continue;
         }
-        match list(path) {
+        match list(path, kind) {
             Ok(files) => inputs.extend(files.into_iter().map(Input)),
             Err(error) => console.fail(&Failure::of(path.display(), error)),
         }
@@ -74,36 +86,38 @@ pub fn is_folder(path: &Path) -> bool {
     !is_dash(path) && path.is_dir()
 }
 
-fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+fn list(folder: &Path, kind: &Kind) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        if belongs_in_batch(&path) {
+        if belongs_in_batch(&path, kind) {
             files.push(path);
         }
     }
     if files.is_empty() {
-        return Err(io::Error::other(
-            "no JPEG 2000 files here (subfolders are not searched)",
-        ));
+        return Err(io::Error::other(format!(
+            "no {} files here (subfolders are not searched)",
+            kind.name
+        )));
     }
     files.sort();
     Ok(files)
 }
 
-/// A file named as JPEG 2000 counts whatever it holds, so that a ruined one is reported. The
+/// A file named as one of the kind counts whatever it holds, so that a ruined one is reported. The
 /// exception is the `._` twin that macOS writes beside each file.
-fn belongs_in_batch(path: &Path) -> bool {
+fn belongs_in_batch(path: &Path, kind: &Kind) -> bool {
     let extension = path.extension().unwrap_or_default();
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-    let named = EXTENSIONS
+    let named = kind
+        .extensions
         .iter()
         .any(|known| extension.eq_ignore_ascii_case(known))
         && !name.starts_with(b"._");
     let signed = || {
         File::open(path)
             .and_then(read_start)
-            .is_ok_and(|start| has_signature(&start))
+            .is_ok_and(|start| (kind.has_signature)(&start))
     };
     fs::metadata(path).map_or(named, |metadata| metadata.is_file() && (named || signed()))
 }

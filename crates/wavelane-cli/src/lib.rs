@@ -1,13 +1,17 @@
 //! The `wavelane` command, as a library so that the Python package can include it.
 
 mod args;
+mod batch;
+mod coded;
 mod console;
 mod convert;
 mod decode;
 mod devices;
+mod encode;
 mod failure;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod heap;
+mod ifd;
 mod info;
 mod input;
 mod interrupt;
@@ -38,11 +42,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     heap::use_huge_pages();
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
-        Err(message) => {
-            // If the help or the error cannot be printed, there is nowhere to say so.
-            drop(message.print());
-            return message.exit_code() as u8;
-        }
+        Err(message) => return console::print_usage(&message),
     };
     let mut console = Console::new(cli.shared.quiet);
     if let Err(failure) = dispatch(&cli, &mut console) {
@@ -55,6 +55,7 @@ fn dispatch(cli: &Cli, console: &mut Console) -> Result<()> {
     Isa::from_env().map_err(Failure::wrong_call)?;
     match &cli.command {
         Command::Decode(args) => decode::run(args, &cli.shared, console),
+        Command::Encode(args) => encode::run(args, &cli.shared, console),
         Command::Convert(args) => convert::run(args, &cli.shared, console),
         Command::Info(args) => info::run(args, console),
         Command::Devices => devices::run(),

@@ -30,6 +30,24 @@ pub fn is_stream(path: &Path) -> bool {
     is_dash(path) || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
+/// The type that an output's extension picks, in any letter case. A pipe or device needs none.
+pub fn by_extension<T: Copy>(path: &Path, types: &[(&str, T)], for_stream: T) -> Result<T> {
+    let extension = path.extension().unwrap_or_default();
+    let why = match types.iter().find(|it| extension.eq_ignore_ascii_case(it.0)) {
+        Some(&(_, found)) => return Ok(found),
+        None if extension.is_empty() && is_stream(path) => return Ok(for_stream),
+        None if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
+            let pattern = path.join("{stem}").with_extension(types[0].0);
+            format!("is a folder; use a pattern such as '{}'", pattern.display())
+        }
+        None => {
+            let names = Vec::from_iter(types.iter().map(|it| it.0)).join(", ");
+            format!("the extension picks the file type; expected one of {names}")
+        }
+    };
+    Err(Failure::wrong_call(format!("{}: {why}", path.display())))
+}
+
 /// Decides what may be written, and opens it.
 pub struct Outputs<'a> {
     force: bool,

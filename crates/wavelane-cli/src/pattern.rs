@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     ffi::{OsStr, OsString},
+    fs,
     path::{Path, PathBuf},
 };
 
@@ -23,7 +24,9 @@ pub fn outputs(output: &Path, inputs: &[Input]) -> Result<Vec<PathBuf>> {
     let outputs: Vec<_> = inputs.iter().map(|input| fill(output, &input.0)).collect();
     let mut writers = HashMap::new();
     for (input, output) in inputs.iter().zip(&outputs) {
-        if let Some(other) = writers.insert(output, input) {
+        // Links can give one file two names.
+        let real = fs::canonicalize(output).unwrap_or_else(|_| output.clone());
+        if let Some(other) = writers.insert(real, input) {
             let output = output.display();
             return Err(Failure::wrong_call(format!(
                 "{other} and {input} would both be written to {output}"

@@ -5,15 +5,15 @@ use std::{
     io::{self, BufReader, Read},
 };
 
-use wavelane::pixel::{Packing, Sample};
+use wavelane::{Depth, SampleType, pixel::Packing};
 
 use super::{
-    Given, Picture, by_channels, fault, number,
+    Given, MAX_CHANNELS, Raster, by_channels, fault, full_depth, make_planar, number,
     plain::{Body, Coding},
 };
 use crate::write::Endian;
 
-pub fn open(mut file: BufReader<File>, given: Given) -> io::Result<Picture> {
+pub fn open(mut file: BufReader<File>, given: Given) -> io::Result<Raster> {
     let mut take = |count: u64| {
         let mut bytes = Vec::new();
         match file.by_ref().take(count).read_to_end(&mut bytes)? as u64 == count {
@@ -46,16 +46,20 @@ pub fn open(mut file: BufReader<File>, given: Given) -> io::Result<Picture> {
 
     let kind = field("'descr':'", &['\''])?;
     let (sample, coding) = match kind.trim_start_matches(['<', '>', '|', '=']) {
-        "u1" => (Sample::U8, Coding::Same),
-        "b1" => (Sample::F32, Coding::Fractions(1)),
-        "u2" => (Sample::U16(16), Coding::Same),
-        "i2" => (Sample::I16, Coding::Same),
-        "f2" => (Sample::F16, Coding::Same),
-        "f4" => (Sample::F32, Coding::Same),
-        "f8" => (Sample::F32, Coding::Doubles),
+        "u1" | "b1" => (SampleType::U8, Coding::Same),
+        "i1" => (SampleType::I8, Coding::Same),
+        "u2" => (SampleType::U16, Coding::Same),
+        "i2" => (SampleType::I16, Coding::Same),
+        "u4" => (SampleType::U32, Coding::Same),
+        "i4" => (SampleType::I32, Coding::Same),
+        "u8" => (SampleType::U32, Coding::Wide),
+        "i8" => (SampleType::I32, Coding::Wide),
+        "f2" => (SampleType::F16, Coding::Same),
+        "f4" => (SampleType::F32, Coding::Same),
+        "f8" => (SampleType::F32, Coding::Wide),
         _ => {
             return fault(format!(
-                "its type is {kind:?}; expected bool, uint8, uint16, int16 or a float"
+                "its type is {kind:?}; expected bool, an integer or a float"
             ));
         }
     };
@@ -71,41 +75,39 @@ pub fn open(mut file: BufReader<File>, given: Given) -> io::Result<Picture> {
         .is_some_and(|format| format.packing == Packing::Planar);
     let (height, width, channels) = match shape[..] {
         [height, width] => (height, width, 1),
-        [channels, height, width] if is_planar => (height, width, channels),
-        [height, width, channels @ ..=4] => (height, width, channels),
-        _ => {
-            return fault(format!(
-                "its shape is {shape:?}; expected height, width and 1 to 4 channels, or channels \
-                 first with --from planar-..."
-            ));
-        }
+        [channels, height, width] if is_planar => (height, width, channels as usize),
+        [height, width, channels] => (height, width, channels as usize),
+        _ => (0, 0, 0),
     };
-    let mut format = by_channels(channels.into(), sample)?;
-    if is_planar {
-        format = format.planar();
+    if !(1..=MAX_CHANNELS).contains(&channels) {
+        return fault(format!(
+            "its shape is {shape:?}; expected height, width and up to {MAX_CHANNELS} channels"
+        ));
     }
-    // The reader then checks the depth.
-    if let Some(given) = given
-        .format
-        .filter(|given| given.sample.held_as() == sample.held_as())
-    {
-        format.sample = given.sample;
+    let depth = match kind.ends_with("b1") {
+        true => Depth::unsigned(1),
+        false => full_depth(sample),
+    };
+    let mut layout = by_channels((width, height), sample, vec![depth; channels]);
+    if is_planar {
+        make_planar(&mut layout);
     }
     let endian = if kind.starts_with('>') {
         Endian::Big
     } else {
         Endian::Little
     };
-    let picture = Body {
-        format,
+    let body = Body {
         size: (width, height),
+        layout,
         endian,
         coding,
+    };
+    let mut raster = body.open(file)?.assume_floats_linear();
+    if channels > 4 && channels > height as usize {
+        raster.doubt = Some(format!(
+            "its shape was taken for {height} rows of {width} pixels with {channels} channels"
+        ));
     }
-    .open(file)?;
-    Ok(if kind.contains('f') {
-        picture.assume_floats_linear()
-    } else {
-        picture
-    })
+    Ok(raster)
 }

@@ -6,17 +6,17 @@ use std::{
 };
 
 use wavelane::{
-    Format,
+    Format, Layout,
     pixel::{Range, Siting},
 };
 
 use super::{
-    Given, Picture, fault, number,
+    Film, Raster, check_page, fault, number,
     plain::{Body, Coding},
 };
 use crate::write::{Endian, Timing};
 
-pub fn open(mut file: BufReader<File>, _: Given) -> io::Result<Picture> {
+pub fn open(mut file: BufReader<File>, page: usize) -> io::Result<Raster> {
     let header = line(&mut file)?;
     let (mut width, mut height, mut space, mut range, mut timing) =
         (None, None, "420jpeg", None, Timing::STILL);
@@ -56,8 +56,8 @@ pub fn open(mut file: BufReader<File>, _: Given) -> io::Result<Picture> {
     };
 
     let body = Body {
-        format,
         size,
+        layout: Layout::of(format, None, size.0, size.1),
         endian: Endian::Little,
         coding: Coding::Same,
     };
@@ -78,11 +78,15 @@ pub fn open(mut file: BufReader<File>, _: Given) -> io::Result<Picture> {
         starts.push(start);
         file.seek(SeekFrom::Start(start + expected))?;
     }
-    let mut picture = Picture {
-        range,
-        siting,
-        timing,
-        ..body.frames(file, starts)
+    check_page(page, starts.len())?;
+    let mut raster = Raster {
+        pages: starts.len(),
+        film: Some(Film {
+            range,
+            siting,
+            timing,
+        }),
+        ..body.frames(file, starts.split_off(page))
     };
     let doubts = [
         (
@@ -98,13 +102,13 @@ pub fn open(mut file: BufReader<File>, _: Given) -> io::Result<Picture> {
             "its grey was taken for full range",
         ),
     ];
-    picture.warnings.extend(
+    raster.warnings.extend(
         doubts
             .iter()
             .filter(|doubt| doubt.0)
             .map(|doubt| doubt.1.into()),
     );
-    Ok(picture)
+    Ok(raster)
 }
 
 fn line(file: &mut BufReader<File>) -> io::Result<String> {

@@ -2,19 +2,16 @@
 
 use wavelane::Layout;
 
-use super::ifd::{self, Directory, Embedded, Field, kind};
-
-const EXIF_POINTER: u16 = 34665;
-const GPS_POINTER: u16 = 34853;
-const INTEROPERABILITY_POINTER: u16 = 40965;
-/// ImageDescription, Make, Model, Orientation, Software, DateTime, Artist and Copyright.
-const DESCRIPTIVE: [u16; 8] = [270, 271, 272, 274, 305, 306, 315, 33432];
+use crate::ifd::{
+    self, Directory, Embedded, Field, kind,
+    tag::{DESCRIPTIVE, EXIF_POINTER},
+};
 
 /// The EXIF data, with the sizes and resolutions of the result.
 ///
 /// They are changed in place, because makers' notes hold positions that must not move.
 pub fn adjusted(layout: &Layout, warnings: &mut Vec<String>) -> Option<Vec<u8>> {
-    read_and_adjust(layout, warnings).map(|exif| exif.bytes)
+    read_and_adjust(layout, warnings).map(|exif| exif.source)
 }
 
 /// The EXIF data as a TIFF file holds it: some fields for its main directory, and directories for
@@ -25,16 +22,7 @@ pub fn for_tiff(
 ) -> Option<(Directory, Vec<(u16, Directory)>)> {
     let exif = read_and_adjust(layout, warnings)?;
     let first = exif.first_directory()?;
-    let child = |tag| {
-        let fields = ifd::select(exif.child(&first, tag)?, |tag| {
-            tag != INTEROPERABILITY_POINTER
-        });
-        (!fields.is_empty()).then_some((tag, fields))
-    };
-    let children = [EXIF_POINTER, GPS_POINTER]
-        .into_iter()
-        .filter_map(child)
-        .collect();
+    let children = exif.exif_directories(&first);
     Some((
         ifd::select(first, |tag| DESCRIPTIVE.contains(&tag)),
         children,
@@ -42,7 +30,7 @@ pub fn for_tiff(
 }
 
 fn read_and_adjust(layout: &Layout, warnings: &mut Vec<String>) -> Option<Embedded> {
-    let exif = Embedded::new(layout.metadata.exif.as_ref()?);
+    let exif = Embedded::new(layout.metadata.exif.as_ref()?.to_vec());
     let Some((first, mut exif)) = exif.and_then(|exif| Some((exif.first_directory()?, exif)))
     else {
         warnings.push("the EXIF data is unreadable and is left out".into());

@@ -2,7 +2,7 @@
 
 use wavelane::Plane;
 
-use super::ifd::{self, Directory, Embedded, Field};
+use crate::ifd::{self, Directory, Embedded, Field};
 
 const PIXEL_SCALE: u16 = 33550;
 const TIEPOINTS: u16 = 33922;
@@ -12,14 +12,18 @@ const KEYS: u16 = 34735;
 const RPC: u16 = 50844;
 /// The keys' numbers and text, and GDAL's metadata and no-data value.
 const UNCHANGED: [u16; 4] = [34736, 34737, 42112, 42113];
+const PLACING: [u16; 5] = [PIXEL_SCALE, TIEPOINTS, TRANSFORMATION, KEYS, RPC];
+
+/// Whether a tag belongs in GeoJP2.
+pub fn is_geotiff(tag: u16) -> bool {
+    PLACING.contains(&tag) || UNCHANGED.contains(&tag)
+}
 
 /// The tags that place `plane`, or nothing if `geojp2` cannot be read.
 pub fn fields(geojp2: &[u8], plane: &Plane) -> Option<Directory> {
-    let placing = [PIXEL_SCALE, TIEPOINTS, TRANSFORMATION, KEYS, RPC];
-    let wanted = |tag| placing.contains(&tag) || UNCHANGED.contains(&tag);
-    let mut fields = ifd::select(Embedded::new(geojp2)?.first_directory()?, wanted);
+    let mut fields = ifd::select(Embedded::new(geojp2.into())?.first_directory()?, is_geotiff);
     let [mut scale, mut tiepoints, mut matrix, keys, mut rpc] =
-        placing.map(|tag| fields.get(&tag).map_or(Vec::new(), Field::numbers));
+        PLACING.map(|tag| fields.get(&tag).map_or(Vec::new(), Field::numbers));
 
     // GTRasterTypeGeoKey says whether whole raster positions are pixels' corners or centres.
     let is_point = keys

@@ -3,7 +3,6 @@
 mod deflate;
 mod exif;
 mod geotiff;
-mod ifd;
 mod pieces;
 mod placed;
 mod plain;
@@ -24,11 +23,12 @@ use wavelane::{
 
 use self::placed::Placed;
 pub use self::{
+    geotiff::is_geotiff,
     placed::Timing,
-    samples::{Endian, swap_bytes},
+    samples::{Endian, pack_bits, swap_bytes},
 };
 use crate::{
-    failure::{Failure, Result},
+    failure::Result,
     output::{self, Outputs},
 };
 
@@ -75,26 +75,7 @@ impl FileType {
 
     /// The type that an output's name asks for. A pipe or device with no extension takes PNM.
     pub fn of(path: &Path) -> Result<Self> {
-        let extension = path.extension().unwrap_or_default();
-        match Self::EXTENSIONS
-            .iter()
-            .find(|(name, _)| extension.eq_ignore_ascii_case(name))
-        {
-            Some(&(_, file_type)) => Ok(file_type),
-            None if extension.is_empty() && output::is_stream(path) => Ok(Self::Pnm),
-            None if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
-                let (path, pattern) = (path.display(), path.join("{stem}.png"));
-                let pattern = pattern.display();
-                Err(Failure::wrong_call(format!(
-                    "{path}: is a folder; use a pattern such as '{pattern}'"
-                )))
-            }
-            None => Err(Failure::wrong_call(format!(
-                "{}: the extension picks the file type; expected one of {}",
-                path.display(),
-                Self::EXTENSIONS.map(|(name, _)| name).join(", ")
-            ))),
-        }
+        output::by_extension(path, &Self::EXTENSIONS, Self::Pnm)
     }
 
     /// Whether it can hold more than one plane.

@@ -8,38 +8,13 @@ use wavelane::{ColorSpace, LabEncoding, Layout, Plane, Rows};
 
 use super::{
     Meaning, Writer, deflate, exif, geotiff,
-    ifd::{self, Directory, Field, kind},
     pieces::{Compress, Piece, Pieces},
     samples::{self, Endian, Recode},
 };
-use crate::output::Output;
-
-mod tag {
-    pub const IMAGE_WIDTH: u16 = 256;
-    pub const IMAGE_LENGTH: u16 = 257;
-    pub const BITS_PER_SAMPLE: u16 = 258;
-    pub const COMPRESSION: u16 = 259;
-    pub const PHOTOMETRIC: u16 = 262;
-    pub const IMAGE_DESCRIPTION: u16 = 270;
-    pub const STRIP_OFFSETS: u16 = 273;
-    pub const SAMPLES_PER_PIXEL: u16 = 277;
-    pub const ROWS_PER_STRIP: u16 = 278;
-    pub const STRIP_BYTE_COUNTS: u16 = 279;
-    pub const MAX_SAMPLE_VALUE: u16 = 281;
-    pub const X_RESOLUTION: u16 = 282;
-    pub const Y_RESOLUTION: u16 = 283;
-    pub const PLANAR_CONFIGURATION: u16 = 284;
-    pub const RESOLUTION_UNIT: u16 = 296;
-    pub const PREDICTOR: u16 = 317;
-    pub const INK_SET: u16 = 332;
-    pub const INK_NAMES: u16 = 333;
-    pub const NUMBER_OF_INKS: u16 = 334;
-    pub const EXTRA_SAMPLES: u16 = 338;
-    pub const SAMPLE_FORMAT: u16 = 339;
-    pub const DECODE: u16 = 433;
-    pub const XMP: u16 = 700;
-    pub const ICC_PROFILE: u16 = 34675;
-}
+use crate::{
+    ifd::{self, Directory, Field, kind, tag},
+    output::Output,
+};
 
 /// Room for either header.
 const HEADER_BYTES: u64 = 16;
@@ -311,22 +286,7 @@ impl Directories {
             self.main.insert(*tag, Field::offsets([position], big));
         }
         let position = ifd::append(&mut tail, base, &self.main, big);
-        let order = if Endian::NATIVE == Endian::Big {
-            b"MM"
-        } else {
-            b"II"
-        };
-        let version = if big {
-            Field::shorts([43, 8, 0])
-        } else {
-            Field::shorts([42])
-        };
-        let header = [
-            order,
-            &version.data[..],
-            &Field::offsets([position], big).data,
-        ]
-        .concat();
+        let header = ifd::header(position, big);
         (header, [vec![0; (base - end) as usize], tail].concat())
     }
 }

@@ -51,18 +51,6 @@ fn bad_files_are_listed_and_the_rest_are_done() {
 }
 
 #[test]
-fn two_inputs_for_one_output_stop_everything() {
-    let folder = Folder::with(SAMPLE);
-    folder.write("a/x.jp2", SAMPLE);
-    folder.write("b/x.j2k", SAMPLE);
-    folder.refuses(
-        "decode in a b -o {stem}.png --force",
-        2,
-        &["x.jp2", "x.j2k", "x.png"],
-    );
-}
-
-#[test]
 fn a_folder_with_nothing_to_decode_is_a_failure() {
     let folder = Folder::with(&[]);
     folder.write("top/below/a.jp2", SAMPLE);

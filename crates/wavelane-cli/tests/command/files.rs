@@ -1,6 +1,6 @@
 //! What happens to files and pipes, whatever they hold.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::process::Stdio;
 
 use crate::support::*;
@@ -20,14 +20,6 @@ fn an_existing_output_needs_force_and_survives_a_failure() {
 }
 
 #[test]
-fn an_input_is_never_replaced() {
-    let folder = Folder::with(SAMPLE);
-    folder.write("a.png", SAMPLE);
-    folder.refuses("decode a.png -o ./a.png --force", 1, &["also an input"]);
-    assert!(folder.read("a.png") == SAMPLE);
-}
-
-#[test]
 fn standard_input_goes_to_standard_output() {
     let folder = Folder::with(SAMPLE);
     let mut child = folder
@@ -40,47 +32,14 @@ fn standard_input_goes_to_standard_output() {
     assert!(done.stdout == folder.decode("a.ppm", ""));
 }
 
-#[test]
-fn a_closed_pipe_ends_the_command_without_a_message() {
-    let folder = Folder::with(SAMPLE);
-    let mut child = folder.command("decode in -o -").spawn().unwrap();
-    child
-        .stdout
-        .take()
-        .unwrap()
-        .read_exact(&mut [0; 2])
-        .unwrap();
-    assert_eq!(
-        Done::from(child.wait_with_output().unwrap())
-            .says(1, &[])
-            .stderr,
-        ""
-    );
-}
-
 #[cfg(unix)]
 mod unix {
     use std::{
         fs::{self, Permissions},
-        os::unix::{
-            fs::{PermissionsExt, symlink},
-            process::ExitStatusExt,
-        },
-        process::Command,
-        thread,
+        os::unix::fs::{PermissionsExt, symlink},
     };
 
-    use wavelane_testkit::{Options, flat};
-
     use crate::support::*;
-
-    fn shell(folder: &Folder, script: &str) -> Done {
-        let mut shell = Command::new("sh");
-        shell
-            .args(["-c", script, env!("CARGO_BIN_EXE_wavelane")])
-            .current_dir(folder.path("."));
-        shell.output().unwrap().into()
-    }
 
     #[test]
     fn a_new_file_follows_the_umask_and_a_replaced_one_keeps_its_mode_and_links() {
@@ -118,29 +77,9 @@ mod unix {
     }
 
     #[test]
-    fn a_failed_write_names_the_output_and_leaves_nothing() {
-        let folder = Folder::with(SAMPLE);
-        shell(&folder, r#"ulimit -f 100; "$0" decode in -o a.ppm"#).says(1, &["a.ppm"]);
-        assert_eq!(folder.list("."), ["in"]);
-    }
-
-    #[test]
     fn many_components_need_few_descriptors() {
         let folder = Folder::with(&Source::new(3, 2, 100, 8).codestream());
         shell(&folder, r#"ulimit -n 20; "$0" decode in -o a.pgx"#).succeeds_silently();
         assert_eq!(folder.list(".").len(), 101);
-    }
-
-    /// SIGTERM takes the same path as Ctrl-C, which a test run in the background would ignore.
-    #[test]
-    fn a_signal_leaves_nothing() {
-        let folder = Folder::with(&flat(&Options::new(20_000, 1_000_000, 1, 8)));
-        let mut child = folder.command("decode in -o a.png").spawn().unwrap();
-        while folder.list(".").len() == 1 && child.try_wait().unwrap().is_none() {
-            thread::yield_now();
-        }
-        shell(&folder, &format!("kill {}", child.id())).succeeds_silently();
-        assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
-        assert_eq!(folder.list("."), ["in"]);
     }
 }

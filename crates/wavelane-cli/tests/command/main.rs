@@ -3,8 +3,12 @@
 mod batches;
 mod calls;
 mod convert;
+mod encode;
 mod file_types;
 mod files;
 mod metadata;
 mod pixels;
+mod presets;
+mod safety;
 mod support;
+mod tiff_input;

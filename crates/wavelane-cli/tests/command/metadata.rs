@@ -11,27 +11,6 @@ fn uuid(id: u128, data: &[u8]) -> Vec<u8> {
     boxed(b"uuid", &[&id.to_be_bytes(), data].concat())
 }
 
-/// A big-endian TIFF directory that starts at `start`, then its values. Fields are a tag, a type, a
-/// count and the bytes.
-fn directory(start: usize, fields: &[(u16, u16, usize, Vec<u8>)]) -> Vec<u8> {
-    let (mut table, mut values) = ((fields.len() as u16).to_be_bytes().to_vec(), Vec::new());
-    for (tag, kind, count, data) in fields {
-        table.extend(
-            [tag, kind]
-                .into_iter()
-                .flat_map(|short| short.to_be_bytes()),
-        );
-        table.extend((*count as u32).to_be_bytes());
-        if data.len() <= 4 {
-            table.extend(data.iter().chain(&[0; 4]).take(4));
-        } else {
-            table.extend(((start + 6 + 12 * fields.len() + values.len()) as u32).to_be_bytes());
-            values.extend(data);
-        }
-    }
-    [table, vec![0; 4], values].concat()
-}
-
 /// EXIF with a maker, and the image's width in a second directory.
 fn exif(width: u16) -> Vec<u8> {
     let first = directory(
@@ -233,4 +212,56 @@ fn mangled_geojp2_and_exif_never_cost_the_picture() {
         .run("decode all -o out/{stem}.tif --reduce 1")
         .says(0, &["GeoJP2 data is unreadable", "EXIF data is unreadable"]);
     assert_eq!(folder.list("out").len(), 200);
+}
+
+#[test]
+fn metadata_survives_decoding_and_encoding() {
+    let folder = scan();
+    let before = folder.info("in")["metadata"].take();
+    for (picture, coded) in [("a.tif", "a.jp2"), ("a.png", "a.jph")] {
+        let original = folder.decode(picture, "");
+        let after = folder.encode(picture, coded, "")["metadata"].take();
+        for key in ["icc_bytes", "xmp_bytes"] {
+            assert_eq!(after[key], before[key]);
+        }
+        let across = after["capture_pixels_per_metre"][0].as_f64().unwrap();
+        assert!((across * 0.0254 - 400.0).abs() < 0.001);
+        assert!(after["exif_bytes"].as_u64().is_some());
+        folder
+            .run(&format!("decode {coded} -o {picture} --force"))
+            .succeeds_silently();
+        assert!(folder.read(picture) == original, "{picture}");
+    }
+    let words = ["ICC profile", "resolution", "XMP", "EXIF"];
+    folder.run("encode a.tif -o a.j2k").says(0, &words);
+}
+
+#[test]
+fn georeferencing_survives_decoding_and_encoding() {
+    let placing: [(u16, &[f64]); 2] = [
+        (33550, &[10.0, 10.0, 0.0]),
+        (33922, &[0.0, 0.0, 0.0, 500_000.0, 4_000_000.0, 0.0]),
+    ];
+    let folder = georeferenced(&geojp2(1, &placing));
+    let original = folder.decode("a.tif", "");
+    assert!(
+        open_tiff(original.clone())
+            .get_tag(Tag::ModelTiepointTag)
+            .is_ok()
+    );
+    folder.encode("a.tif", "a.jp2", "--preset geo");
+    folder.run("decode a.jp2 -o b.tif").succeeds_silently();
+    assert!(folder.read("b.tif") == original);
+}
+
+#[test]
+fn png_text_after_the_pixels_is_carried() {
+    let mut file = Vec::new();
+    let mut png = png::Encoder::new(&mut file, 1, 1).write_header().unwrap();
+    png.write_image_data(&[7]).unwrap();
+    png.write_text_chunk(&png::text_metadata::ZTXtChunk::new("Author", "Ærø"))
+        .unwrap();
+    png.finish().unwrap();
+    let info = Folder::with(&file).encode("in", "a.jp2", "");
+    assert_eq!(info["metadata"]["comments"][0], "Author: Ærø");
 }

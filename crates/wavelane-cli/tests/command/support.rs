@@ -7,6 +7,7 @@ use std::{
     process::{Command, Stdio},
 };
 
+use serde_json::Value;
 use tempfile::TempDir;
 use tiff::decoder::DecodingResult;
 use wavelane_testkit::{Options, Picture, jp2};
@@ -77,6 +78,30 @@ impl Folder {
         self.read(output)
     }
 
+    /// Encodes with no warning, and returns what `info` says of the result.
+    #[track_caller]
+    pub fn encode(&self, input: &str, output: &str, options: &str) -> Value {
+        self.run(&format!("encode {input} -o {output} --force {options}"))
+            .succeeds_silently();
+        self.info(output)
+    }
+
+    #[track_caller]
+    pub fn info(&self, name: &str) -> Value {
+        let done = self.run(&format!("info {name} --json"));
+        serde_json::from_slice(&done.succeeds_silently().stdout).unwrap()
+    }
+
+    /// The components of a JPEG 2000 file, one after another.
+    #[track_caller]
+    pub fn components(&self, name: &str) -> Vec<u8> {
+        self.run(&format!(
+            "decode {name} -o coded.raw --force --components-as-coded"
+        ))
+        .succeeds_silently();
+        self.read("coded.raw")
+    }
+
     /// Expects a failure that mentions each of `words` and adds no file.
     #[track_caller]
     pub fn refuses(&self, arguments: &str, status: i32, words: &[&str]) {
@@ -120,6 +145,16 @@ impl Done {
     pub fn text(self) -> String {
         String::from_utf8(self.stdout).unwrap()
     }
+}
+
+/// Runs a script in the folder, in which `$0` is the command.
+#[cfg(unix)]
+pub fn shell(folder: &Folder, script: &str) -> Done {
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", script, env!("CARGO_BIN_EXE_wavelane")])
+        .current_dir(folder.path("."));
+    shell.output().unwrap().into()
 }
 
 /// A lossless test image.
@@ -173,6 +208,27 @@ pub fn channel_definitions(channels: &[(u16, u16)]) -> Vec<u8> {
         .flat_map(|(index, &(kind, of))| [index, kind, of]);
     let numbers = [channels.len() as u16].into_iter().chain(entries);
     jp2::boxed(b"cdef", &Vec::from_iter(numbers.flat_map(u16::to_be_bytes)))
+}
+
+/// A big-endian TIFF directory that starts at `start`, then its values. Fields are a tag, a type, a
+/// count and the bytes.
+pub fn directory(start: usize, fields: &[(u16, u16, usize, Vec<u8>)]) -> Vec<u8> {
+    let (mut table, mut values) = ((fields.len() as u16).to_be_bytes().to_vec(), Vec::new());
+    for (tag, kind, count, data) in fields {
+        table.extend(
+            [tag, kind]
+                .into_iter()
+                .flat_map(|short| short.to_be_bytes()),
+        );
+        table.extend((*count as u32).to_be_bytes());
+        if data.len() <= 4 {
+            table.extend(data.iter().chain(&[0; 4]).take(4));
+        } else {
+            table.extend(((start + 6 + 12 * fields.len() + values.len()) as u32).to_be_bytes());
+            values.extend(data);
+        }
+    }
+    [table, vec![0; 4], values].concat()
 }
 
 pub fn big_endian(bytes: &[u8], size: usize, signed: bool) -> Vec<i64> {
@@ -236,4 +292,11 @@ pub fn tiff_samples(tiff: &mut Tiff) -> Vec<i64> {
         DecodingResult::I32(samples) => wide(samples),
         _ => panic!("the samples are not integers of up to 32 bits"),
     }
+}
+
+/// How often `part` occurs in `file`.
+pub fn count(file: &[u8], part: &[u8]) -> usize {
+    file.windows(part.len())
+        .filter(|window| *window == part)
+        .count()
 }

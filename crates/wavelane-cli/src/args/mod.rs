@@ -1,6 +1,8 @@
 //! The command line. The comments on its items are the help text.
 
-use std::{path::PathBuf, str::FromStr};
+mod encode;
+
+use std::{error::Error, path::PathBuf, str::FromStr};
 
 use clap::{
     Args, Parser, Subcommand, ValueEnum,
@@ -12,6 +14,7 @@ use wavelane::{
     pixel::{Luminance, Matrix, Normalize, Range, Siting},
 };
 
+pub use self::encode::Encode;
 use crate::{failure::Failure, interrupt};
 
 const AFTER_HELP: &str = "\
@@ -19,6 +22,8 @@ Examples:
   wavelane decode scan.jp2 -o scan.png
   wavelane decode scan.jp2 -o preview.png --fit 1024x1024 --format srgb8
   wavelane decode scans/ -o 'out/{stem}.tif'
+  wavelane encode scan.tif -o scan.jp2 --preset archive
+  wavelane encode photo.png -o photo.jph --ratio 12
   wavelane convert frame.png -o frame.raw --format nv12
   wavelane info scan.jp2 --json
 
@@ -46,7 +51,9 @@ pub struct Cli {
 pub enum Command {
     /// Decode JPEG 2000 to PNG, TIFF, PNM, PFM, PGX, npy, y4m or raw samples
     Decode(Decode),
-    /// Convert PNG, TIFF, PNM, PFM, npy, y4m or raw samples to another pixel format
+    /// Encode PNG, TIFF, PNM, PGX, npy, y4m or raw samples as JPEG 2000, without loss by default
+    Encode(Encode),
+    /// Convert PNG, TIFF, PNM, PFM, PGX, npy, y4m or raw samples to another pixel format
     Convert(Convert),
     /// Show what a file's headers say
     Info(Info),
@@ -76,7 +83,7 @@ pub struct Shared {
     /// Print errors only: no warnings and no progress bar
     #[arg(short, long, global = true)]
     pub quiet: bool,
-    /// The most memory that a decode may need, such as 512M or 16G
+    /// The most memory that the work may need, such as 512M or 16G
     #[arg(long, global = true, value_name = "SIZE", default_value = "4G", value_parser = bytes)]
     pub memory_limit: u64,
 }
@@ -172,7 +179,7 @@ impl Decode {
 #[derive(Args)]
 #[command(after_help = "`wavelane --help` lists the formats.")]
 pub struct Convert {
-    /// A PNG, TIFF, PNM, PFM, npy, y4m or raw file, or - for standard input
+    /// A PNG, TIFF, PNM, PFM, PGX, npy, y4m or raw file, or - for standard input
     #[arg(value_name = "IN")]
     pub input: PathBuf,
     /// A file of any type that decode writes, or - for PNM on standard output
@@ -194,16 +201,8 @@ pub struct Convert {
 #[derive(Args)]
 #[command(next_help_heading = "Conversion")]
 pub struct Conversion {
-    /// The matrix of video, unless the file states one [default: 709, that is BT.709]
-    #[arg(long, value_parser = matrix)]
-    #[arg(value_name = "601|709|2020")]
-    matrix: Option<Matrix>,
-    /// The range of video, unless the file states one [default: limited]
-    #[arg(long, value_parser = named(Range::NAMES))]
-    range: Option<Range>,
-    /// Where subsampled chroma lies, unless the file states it [default: left]
-    #[arg(long, value_parser = named(Siting::NAMES))]
-    siting: Option<Siting>,
+    #[command(flatten)]
+    video: VideoMeaning,
     /// The weights by which colour becomes grey
     #[arg(long, value_name = "WEIGHTS", value_parser = named(Luminance::NAMES), default_value = "d50")]
     luminance: Luminance,
@@ -220,11 +219,7 @@ pub struct Conversion {
 
 impl Conversion {
     pub fn video(&self) -> Video {
-        Video {
-            matrix: self.matrix.unwrap_or(Matrix::Bt709),
-            range: self.range.unwrap_or(Range::Limited),
-            siting: self.siting.unwrap_or(Siting::Left),
-        }
+        self.video.video()
     }
 
     pub fn options(&self, format: Option<Format>) -> Result<ConvertOptions, Failure> {
@@ -243,6 +238,34 @@ impl Conversion {
             alpha_floor: self.alpha_floor,
             normalize,
         })
+    }
+
+    pub fn overruled(&self, video: Video) -> Option<String> {
+        self.video.overruled(video)
+    }
+}
+
+#[derive(Args)]
+pub struct VideoMeaning {
+    /// The matrix of video, unless the file states one [default: 709, that is BT.709]
+    #[arg(long, value_parser = matrix)]
+    #[arg(value_name = "601|709|2020")]
+    matrix: Option<Matrix>,
+    /// The range of video, unless the file states one [default: limited]
+    #[arg(long, value_parser = named(Range::NAMES))]
+    range: Option<Range>,
+    /// Where subsampled chroma lies, unless the file states it [default: left]
+    #[arg(long, value_parser = named(Siting::NAMES))]
+    siting: Option<Siting>,
+}
+
+impl VideoMeaning {
+    pub fn video(&self) -> Video {
+        Video {
+            matrix: self.matrix.unwrap_or(Matrix::Bt709),
+            range: self.range.unwrap_or(Range::Limited),
+            siting: self.siting.unwrap_or(Siting::Left),
+        }
     }
 
     /// A warning, if what a file states has won over an option.
@@ -276,7 +299,7 @@ pub struct Info {
 /// Takes one of a list of names, which then show in the help and in completions.
 fn named<T>(names: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T>
 where
-    T: FromStr<Err = wavelane::UnknownName> + Clone + Send + Sync,
+    T: FromStr<Err: Error + Send + Sync> + Clone + Send + Sync,
 {
     PossibleValuesParser::new(names.iter().map(|entry| entry.0)).try_map(|name| name.parse())
 }
