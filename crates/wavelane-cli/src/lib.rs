@@ -36,7 +36,8 @@ use crate::{
 
 /// Runs the command and returns its exit status. The first argument is the program's name.
 ///
-/// It takes over the process's signals, heap settings and global thread pool: call it once.
+/// It takes over the process's signals, heap settings and global thread pool. A later call
+/// must be on the same thread, and keeps the number of threads of the first.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     heap::use_huge_pages();

@@ -91,6 +91,9 @@ pub struct Shared {
 impl Shared {
     /// Makes the one pool of threads, of which this is a member, and starts to watch for signals.
     pub fn start_threads(&self) -> Result<(), Failure> {
+        if rayon::current_thread_index().is_some() {
+            return Ok(());
+        }
         interrupt::install();
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from));
         pool.use_current_thread()
