@@ -63,7 +63,7 @@ impl<S: Lanes> Encoder<S> {
         let mut end = WINDOW;
         for index in members(self.busy) {
             let lane = &self.lanes[index];
-            symbols[index] = &lane.stream.run()[now - lane.group..];
+            symbols[index] = &lane.stream.rest()[now - lane.group..];
             end = end.min(lane.end);
         }
         step::run(self.simd, &mut self.coder, &symbols, end - now);
@@ -134,7 +134,7 @@ impl Lane {
         }
         (self.group, self.record) = (coder.intervals.len(), coder.recorded);
         self.shift = coder.shift[half][word];
-        self.end = self.group + self.stream.run().len();
+        self.end = self.group + self.stream.run_length();
     }
 
     /// Takes them back.

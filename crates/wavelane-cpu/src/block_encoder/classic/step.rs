@@ -1,6 +1,9 @@
 //! The arithmetic encoder (T.800 C.2) for one stream of symbols in each byte lane.
 
-use std::sync::atomic::{Ordering, compiler_fence};
+use std::{
+    ops::Range,
+    sync::atomic::{Ordering, compiler_fence},
+};
 
 use fearless_simd::{prelude::*, u8x16};
 use fearless_simd_macros::simd;
@@ -123,11 +126,12 @@ pub fn run<S: Lanes>(
         c: coder.c,
         pending,
     };
-    // A state goes back to its context two steps late, which keeps that off the critical path.
+    // States go back to their contexts two at a time, which halves the stores, and late, which keeps
+    // that off the critical path.
     let mut updates = [Update::<S> {
         context: simd.bytes(IDLE),
         state: simd.bytes(0),
-    }; 2];
+    }; 3];
     for group in 0..count {
         let mut rows = [simd.bytes(0); 16];
         for (row, vector) in rows.iter_mut().enumerate() {
@@ -137,17 +141,15 @@ pub fn run<S: Lanes>(
             );
         }
         let steps = simd.transpose(rows);
-        for (index, &symbol) in steps.iter().enumerate() {
+        for (index, pair) in steps.as_chunks::<2>().0.iter().enumerate() {
             // Each lane comes up once in four groups, which is a cache line.
-            let lane = (16 * group + index) % MOST_LANES;
+            let lane = (16 * group + 2 * index) % MOST_LANES;
             prefetch(simd, symbols[lane].as_ptr().wrapping_add(group + 8));
-            let context = symbol & !ONE;
-            let stored = exchange(simd, &mut coder.contexts, updates[0], context);
-            let state = context
-                .simd_eq(updates[1].context)
-                .select(updates[1].state, stored);
-            let state = registers.encode(coder, state, symbol);
-            updates = [updates[1], Update { context, state }];
+            prefetch(simd, symbols[lane + 1].as_ptr().wrapping_add(group + 8));
+            let first = registers.step(coder, &updates, 0..ADAPTIVE / 2, pair[0]);
+            let recent = [updates[0], updates[1], updates[2], first];
+            let second = registers.step(coder, &recent, ADAPTIVE / 2..ADAPTIVE, pair[1]);
+            updates = [updates[2], first, second];
         }
         let Registers { a, c, pending, .. } = registers;
         let counts = simd.widen(pending.count, simd.bytes(0));
@@ -156,34 +158,31 @@ pub fn run<S: Lanes>(
             shift: [coder.shift[0] + counts[0], coder.shift[1] + counts[1]],
         });
     }
-    for update in updates {
-        exchange(simd, &mut coder.contexts, update, update.context);
-    }
+    store(&mut coder.contexts, 0..ADAPTIVE, &updates);
     registers.record(coder);
     (coder.a, coder.c) = (registers.a, registers.c);
 }
 
-/// Stores an update, and gives the state of each lane's `context`.
 #[inline(always)]
-fn exchange<S: Lanes>(
-    simd: S,
-    contexts: &mut [S::u8s; ADAPTIVE],
-    update: Update<S>,
-    context: S::u8s,
-) -> S::u8s {
+fn store<S: Lanes>(contexts: &mut [S::u8s; ADAPTIVE], places: Range<usize>, updates: &[Update<S>]) {
+    compiler_fence(Ordering::SeqCst);
+    for (place, states) in (places.start as u8..).zip(&mut contexts[places]) {
+        for update in updates {
+            let name = place & 15 | (place & 16) << 3;
+            *states = update.context.simd_eq(name).select(update.state, *states);
+        }
+    }
+}
+
+/// The stored state of each symbol's context, by a tree of blends.
+#[inline(always)]
+fn fetch<S: Lanes>(simd: S, contexts: &[S::u8s; ADAPTIVE], context: S::u8s) -> S::u8s {
     const FIXED: [u8; 16] = table!(16, 0, |low| INITIAL_CONTEXTS[16 + low]);
     // Keeping the states in registers would only spill others.
     compiler_fence(Ordering::SeqCst);
     let (bit_0, bit_1) = (simd.has_bit(context, 0), simd.has_bit(context, 1));
     let mut pairs = [context; ADAPTIVE / 2];
     for (index, pair) in pairs.iter_mut().enumerate() {
-        for place in [2 * index, 2 * index + 1] {
-            let name = (place as u8 & 15) | (place as u8 & 16) << 3;
-            contexts[place] = update
-                .context
-                .simd_eq(name)
-                .select(update.state, contexts[place]);
-        }
         *pair = bit_0.select(contexts[2 * index + 1], contexts[2 * index]);
     }
     let (bit_2, bit_3) = (simd.has_bit(context, 2), simd.has_bit(context, 3));
@@ -211,7 +210,27 @@ fn pick<S: Lanes>(simd: S, state: S::u8s, first: S::u8s, tables: &[[u8; 16]; 3])
 }
 
 impl<S: Lanes> Registers<S> {
-    /// Codes a symbol in each lane, and gives the new state of its context.
+    /// Codes a symbol in each lane. It stores the first two of the `recent` updates in some
+    /// `places`; the others are not stored yet.
+    #[inline(always)]
+    fn step(
+        &mut self,
+        coder: &mut Coder<S>,
+        recent: &[Update<S>],
+        places: Range<usize>,
+        symbol: S::u8s,
+    ) -> Update<S> {
+        let context = symbol & !ONE;
+        let mut state = fetch(self.simd, &coder.contexts, symbol);
+        store(&mut coder.contexts, places, &recent[..2]);
+        for update in recent {
+            state = context.simd_eq(update.context).select(update.state, state);
+        }
+        let state = self.encode(coder, state, symbol);
+        Update { context, state }
+    }
+
+    /// Gives the new state of the symbol's context.
     #[inline(always)]
     fn encode(&mut self, coder: &mut Coder<S>, state: S::u8s, symbol: S::u8s) -> S::u8s {
         let simd = self.simd;
@@ -256,7 +275,8 @@ impl<S: Lanes> Registers<S> {
     fn divide(&mut self, half: usize, qe: S::u16s, lps: S::u16s) {
         let rest = self.a[half] - qe;
         let upper = rest.min(qe).simd_eq(qe).to_vector().cast_unsigned() ^ lps;
-        self.a[half] = qe ^ (qe ^ rest) & upper;
+        let is_upper = S::mask8s::from_vector(upper.bitcast());
+        self.a[half] = is_upper.select(rest.to_bytes(), qe.to_bytes()).bitcast();
         let (c, addend) = (self.c[half], qe & upper);
         self.c[half] = c + addend;
         let carry = !c.saturating_add(addend).simd_eq(c + addend);

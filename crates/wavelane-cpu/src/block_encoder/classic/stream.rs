@@ -80,10 +80,15 @@ impl Stream {
         })
     }
 
-    /// What is left of the run.
+    /// The symbols that are not coded yet, and perhaps others after them.
     #[inline(always)]
-    pub fn run(&self) -> &[Group] {
-        &self.symbols.bytes.as_chunks().0[self.group..self.end_of(self.stop - 1)]
+    pub fn rest(&self) -> &[Group] {
+        &self.symbols.bytes.as_chunks().0[self.group..]
+    }
+
+    /// How many groups of those are in the run.
+    pub fn run_length(&self) -> usize {
+        self.end_of(self.stop - 1) - self.group
     }
 
     /// Notes that `groups` more are in the string. `mark` gives the interval after any fewer.
@@ -123,7 +128,7 @@ impl Stream {
                 self.stop = self.first;
             }
             self.next_run();
-            if self.first == self.passes.len() || !self.run().is_empty() {
+            if self.first == self.passes.len() || self.run_length() > 0 {
                 break;
             }
             self.code_run();

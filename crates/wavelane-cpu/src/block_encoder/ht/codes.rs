@@ -1,9 +1,10 @@
 //! The MEL and VLC streams, which make up the suffix of a clean-up segment (T.814 F.3, F.4).
 
+use fearless_simd::Simd;
 use wavelane_codestream::ht::tables::MEL_EXPONENTS;
 
 use super::{
-    strings::{Bytes, Writer},
+    strings::{Room, Writer},
     tables::*,
 };
 
@@ -92,7 +93,7 @@ pub struct Codes<'a> {
 
 impl<'a> Codes<'a> {
     #[inline(always)]
-    pub fn new(mel: &'a mut Vec<u8>, vlc: &'a mut Bytes) -> Self {
+    pub fn new(mel: &'a mut Vec<u8>, vlc: &'a mut Room) -> Self {
         let mut vlc = Writer::new(vlc);
         // The place of the low bits of Scup.
         vlc.put(15, 4);
@@ -114,7 +115,7 @@ impl<'a> Codes<'a> {
             if index >> CONTEXT_SHIFT & 7 == 0 {
                 self.mel.event(index & 15 != 0);
             }
-            let entry = codewords[usize::from(index) % codewords.len()];
+            let entry = codewords[usize::from(index)];
             put(entry as u8, (entry >> LENGTH_SHIFT) as u8 & 7);
         }
         let both = indices[0] & FIRST_ROW != 0 && u[0].min(u[1]) > 0;
@@ -140,11 +141,11 @@ impl<'a> Codes<'a> {
 
     /// Writes the suffix from `out[start]` on, and gives where it ends.
     #[inline(always)]
-    pub fn finish(self, out: &mut Bytes, start: usize) -> usize {
+    pub fn finish(self, simd: impl Simd, out: &mut Room, start: usize) -> usize {
         let (mel, mel_last, mel_mask) = self.mel.finish();
         let middle = start + mel.len();
         out[start..middle].copy_from_slice(mel);
-        let vlc = self.vlc.stuff::<true>(out, middle);
+        let vlc = self.vlc.stuff::<true>(simd, out, middle);
         let (vlc_mask, shared) = ((1 << vlc.rest_bits) - 1, mel_last | vlc.rest);
         // The streams' unfinished bytes become one if they agree, unless it would hold Scup.
         let agree = (shared ^ mel_last) & mel_mask | (shared ^ vlc.rest) & vlc_mask == 0;

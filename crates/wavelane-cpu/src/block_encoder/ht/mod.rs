@@ -9,16 +9,16 @@ mod vector;
 
 use wavelane_math::{Isa, dispatch};
 
-use self::strings::{Bytes, bytes};
+use self::strings::{Room, bytes};
 use super::{Coded, CodedPass, Input, Pass};
 use crate::vector::for_each_width;
 
 /// A block's bit strings, and the bytes made of them.
 pub struct Streams {
-    magsgn: Box<Bytes>,
+    magsgn: Box<Room>,
     mel: Vec<u8>,
-    vlc: Box<Bytes>,
-    out: Box<Bytes>,
+    vlc: Box<Room>,
+    out: Box<Room>,
 }
 
 /// A coder of clean-up passes.

@@ -1,5 +1,7 @@
 //! The clean-up pass as T.814 7.3 describes it, a quad at a time.
 
+use fearless_simd::Fallback;
+
 use super::{Streams, codes::Codes, strings::Writer, tables::*};
 use crate::block_encoder::Input;
 
@@ -65,8 +67,8 @@ pub fn clean_up(block: &Input, shift: u32, streams: &mut Streams) -> (u32, usize
             codes.pair(codewords, &indices[..count], residuals);
         }
     }
-    let prefix = magsgn.finish_with_ones(&mut streams.out);
-    let length = codes.finish(&mut streams.out, prefix);
+    let prefix = magsgn.finish_with_ones(Fallback::new(), &mut streams.out);
+    let length = codes.finish(Fallback::new(), &mut streams.out, prefix);
     (u64::BITS - largest.leading_zeros(), length)
 }
 

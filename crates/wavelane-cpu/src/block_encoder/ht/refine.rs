@@ -50,7 +50,7 @@ fn word(columns: &[u16]) -> u64 {
 #[inline(never)]
 #[simd]
 pub fn refine<S: Simd>(
-    _simd: S,
+    simd: S,
     block: &Input,
     columns: &mut Vec<u16>,
     streams: &mut Streams,
@@ -70,7 +70,7 @@ pub fn refine<S: Simd>(
 
     let mut forward = Writer::new(&mut streams.magsgn);
     propagate(block, columns, pitch, &mut forward);
-    let stuffed = forward.stuff::<false>(&mut streams.out, start);
+    let stuffed = forward.stuff::<false>(simd, &mut streams.out, start);
     streams.out[stuffed.end] = stuffed.rest;
     let open = stuffed.rest_bits > 0 || streams.out[stuffed.end - 1] == 0xFF;
     let middle = stuffed.end + usize::from(open);
@@ -87,7 +87,7 @@ pub fn refine<S: Simd>(
             }
         }
     }
-    let stuffed = backward.stuff::<true>(&mut streams.out, middle);
+    let stuffed = backward.stuff::<true>(simd, &mut streams.out, middle);
     streams.out[stuffed.end] = stuffed.rest;
     let end = stuffed.end + usize::from(stuffed.rest_bits > 0);
     streams.out[middle..end].reverse();

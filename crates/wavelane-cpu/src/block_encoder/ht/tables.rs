@@ -14,11 +14,12 @@ pub const CONTEXT_SHIFT: u32 = 8;
 pub const LENGTH_SHIFT: u32 = 8;
 pub const SETTLED_SHIFT: u32 = 12;
 
-pub type Codewords = [u16; 1 << 12];
+/// Long enough that no index needs a check. Only the first 4,096 entries are ever touched.
+pub type Codewords = [u16; 1 << 16];
 
 /// For each quad, the codeword that fits it and costs the fewest bits, MagSgn's included.
 pub static CODEWORDS: LazyLock<Box<Codewords>> = LazyLock::new(|| {
-    let mut table = Box::new([0; 1 << 12]);
+    let mut table: Box<Codewords> = vec![0; 1 << 16].try_into().expect("it has that size");
     let cost = |entry: u16| match entry >> LENGTH_SHIFT & 7 {
         0 => u16::MAX,
         length => length + (!entry >> SETTLED_SHIFT).count_ones() as u16,

@@ -8,7 +8,7 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use wavelane_codestream::{BlockStyle, Orientation, classic::tables::sign_context};
 
-use super::grid::{Grid, MAGNITUDE, Neighbours, PLANE, Place, SIGN, TIME, by_row, load_at};
+use super::grid::{Arrays, Grid, MAGNITUDE, Neighbours, PLANE, Place, SIGN, TIME, by_row, load_at};
 use crate::{block_encoder::Input, vector::Lanes};
 
 /// Before every plane.
@@ -73,6 +73,7 @@ pub fn fill<'a, S: Lanes>(
 ) -> Batch<'a, S> {
     const COLUMNS: [i8; 64] = table!(64, 0, |lane| lane as i8 / 4);
     let (mut stripe, mut column) = *next;
+    let (arrays, places, deep) = (grid.arrays(), grid.places(block), grid.deep);
     let (mut count, mut columns) = (0, 0);
     let zero = S::i8s::splat(simd, 0);
     let (mut first_hit, mut first_plane, mut last_alone) = (zero, zero, zero + NEVER);
@@ -86,9 +87,20 @@ pub fn fill<'a, S: Lanes>(
         let rows = (block.height - 4 * stripe).min(4);
         let inside = load_at(simd, &COLUMNS, 0).simd_lt(width as i8)
             & by_row(simd, [0, 1, 2, 3]).simd_lt(rows as i8);
-        let (cell, place) = (&mut cells[count], grid.place(block, stripe, column));
+        let (cell, place) = (&mut cells[count], places.of(stripe, column));
         let never = if rows < 4 { NEVER } else { 0 };
-        let run = describe(simd, cell, grid, place, block.orientation, never, raw_time);
+        let run = describe(
+            simd,
+            cell,
+            arrays,
+            place,
+            block.orientation,
+            never,
+            raw_time,
+        );
+        for byte in (0..4).filter(|&byte| byte < 2 || deep) {
+            cell.magnitude[1 + byte] = load_at(simd, &arrays[MAGNITUDE + byte], place.at());
+        }
         cell.thresholds[0] &= inside.to_vector();
         cell.clean_up &= inside.to_vector();
         first_hit = first_hit.max(run);
@@ -114,18 +126,15 @@ pub fn fill<'a, S: Lanes>(
 fn describe<S: Lanes>(
     simd: S,
     cell: &mut Cell<S>,
-    grid: &Grid,
+    arrays: &Arrays,
     place: Place,
     orientation: Orientation,
     least_run: i8,
     raw_time: i8,
 ) -> S::i8s {
-    let plane = load_at(simd, grid.array(PLANE), place.at);
-    cell.time = load_at(simd, grid.array(TIME), place.at);
-    for byte in 0..if grid.deep { 4 } else { 2 } {
-        cell.magnitude[1 + byte] = load_at(simd, grid.array(MAGNITUDE + byte), place.at);
-    }
-    let near = Neighbours::load(simd, grid.array(TIME), grid.array(TIME), place);
+    let plane = load_at(simd, &arrays[PLANE], place.at());
+    cell.time = load_at(simd, &arrays[TIME], place.at());
+    let near = Neighbours::load(simd, &arrays[TIME], &arrays[TIME], place);
     cell.plane = plane - (near.largest() + 2).simd_gt(plane).to_vector();
 
     let horizontal = [near.sides[0] + 1, near.sides[1]];
@@ -153,7 +162,7 @@ fn describe<S: Lanes>(
     cell.run = run - from_hit.bitcast::<S::i8s>();
     cell.clean_up = (run - shown.bitcast::<S::i8s>()) | by_row(simd, [NEVER, 0, 0, 0]);
 
-    let signs = Neighbours::load(simd, grid.array(SIGN), grid.array(SIGN), place);
+    let signs = Neighbours::load(simd, &arrays[SIGN], &arrays[SIGN], place);
     let across = known_signs::<S>(cell.time, vertical, [signs.up[1], signs.down[1]]);
     let across = (across.bitcast::<S::u16s>() << 2).to_bytes();
     let seen = known_signs::<S>(cell.time, horizontal, signs.sides) | across;
@@ -162,7 +171,7 @@ fn describe<S: Lanes>(
         let raw = cell.time.simd_gt(plane) & plane.simd_le(raw_time);
         item &= !(raw.to_vector() & 0x10);
     }
-    let negative = load_at(simd, grid.array(SIGN), place.at).simd_gt(1);
+    let negative = load_at(simd, &arrays[SIGN], place.at()).simd_gt(1);
     let position = hit.bitcast::<S::i8s>() & by_row(simd, [9, 10, 9, 10]);
     cell.item = (item ^ negative.to_vector() & 0x10) + position;
     run

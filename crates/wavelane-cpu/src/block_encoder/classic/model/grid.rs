@@ -9,7 +9,7 @@ use crate::{
         Input, Samples,
         padded::{Padded, Words},
     },
-    memory::{Buffer, VECTOR},
+    memory::VECTOR,
     vector::Lanes,
 };
 
@@ -26,13 +26,17 @@ pub const SIGN: usize = 2;
 /// Two or four bytes of magnitude, lowest first.
 pub const MAGNITUDE: usize = 3;
 
+/// Long enough that no 16-bit place needs a check. The largest block touches less.
+pub type Array = [i8; (1 << 16) + 5 * VECTOR];
+pub type Arrays = [Array; MAGNITUDE + 4];
+
 #[derive(Default)]
 pub struct Grid {
-    memory: Buffer,
+    /// The arrays start at `memory[start]`, which is aligned.
+    memory: Vec<i8>,
+    start: usize,
     size: Padded,
     pitch: usize,
-    /// The bytes in each array.
-    length: usize,
     /// Whether the magnitudes have four bytes.
     pub deep: bool,
     /// The time of the top plane.
@@ -43,9 +47,16 @@ pub struct Grid {
 /// Where a vector's samples are in each array, and those above and below them.
 #[derive(Clone, Copy)]
 pub struct Place {
-    pub at: usize,
-    above: usize,
-    below: usize,
+    own: u16,
+    above: u16,
+    below: u16,
+}
+
+impl Place {
+    #[inline(always)]
+    pub fn at(self) -> usize {
+        CHUNK + usize::from(self.own)
+    }
 }
 
 /// What each sample's eight neighbours hold.
@@ -71,11 +82,11 @@ pub fn load_at<S: Simd>(simd: S, bytes: &[i8], at: usize) -> S::i8s {
 impl<S: Simd> Neighbours<S> {
     /// Those in the stripe above come from their own array.
     #[inline(always)]
-    pub fn load(simd: S, array: &[i8], array_above: &[i8], place: Place) -> Self {
+    pub fn load(simd: S, array: &Array, array_above: &Array, place: Place) -> Self {
         let length = S::i8s::LEN + 16;
-        let own = &array[place.at - 8..][..length];
-        let above = &array_above[place.above - 8..][..length];
-        let below = &array[place.below - 8..][..length];
+        let own = &array[place.at() - 8..][..length];
+        let above = &array_above[CHUNK - 8 + usize::from(place.above)..][..length];
+        let below = &array[CHUNK - 8 + usize::from(place.below)..][..length];
         let first_row = S::mask8s::from_vector(by_row(simd, [-1, 0, 0, 0]));
         let last_row = S::mask8s::from_vector(by_row(simd, [0, 0, 0, -1]));
         let (mut up, mut down) = ([load_at(simd, own, 0); 3], [load_at(simd, own, 0); 3]);
@@ -101,30 +112,60 @@ impl<S: Simd> Neighbours<S> {
     }
 }
 
+/// Finds places in the arrays.
+#[derive(Clone, Copy)]
+pub struct Places {
+    pitch: usize,
+    causal: bool,
+}
+
+impl Places {
+    #[inline(always)]
+    pub fn of(self, stripe: usize, column: usize) -> Place {
+        let above = stripe * self.pitch + 4 * column;
+        Place {
+            own: (above + self.pitch) as u16,
+            above: above as u16,
+            below: if self.causal {
+                0
+            } else {
+                (above + 2 * self.pitch) as u16
+            },
+        }
+    }
+}
+
 impl Grid {
     #[inline(always)]
-    pub fn array(&self, index: usize) -> &[i8] {
-        &self.memory.get()[index * self.length..][..self.length]
+    pub fn arrays(&self) -> &Arrays {
+        let arrays = self.memory[self.start..].as_chunks().0;
+        arrays.first_chunk().expect("they are allocated")
     }
 
     #[inline(always)]
-    pub fn place(&self, block: &Input, stripe: usize, column: usize) -> Place {
-        let top = CHUNK + 4 * column;
-        let at = top + (stripe + 1) * self.pitch;
-        let causal = block.style.has(BlockStyle::CAUSAL);
-        Place {
-            at,
-            above: at - self.pitch,
-            below: if causal { top } else { at + self.pitch },
+    fn arrays_mut(&mut self) -> &mut Arrays {
+        let arrays = self.memory[self.start..].as_chunks_mut().0;
+        arrays.first_chunk_mut().expect("they are allocated")
+    }
+
+    #[inline(always)]
+    pub fn places(&self, block: &Input) -> Places {
+        Places {
+            pitch: self.pitch,
+            causal: block.style.has(BlockStyle::CAUSAL),
         }
     }
 
     fn resize(&mut self, size: Padded) {
+        if self.memory.is_empty() {
+            self.memory = vec![0; size_of::<Arrays>() + VECTOR];
+            self.start = self.memory.as_ptr().addr().wrapping_neg() % VECTOR;
+        }
         (self.size, self.pitch) = (size, 4 * size.width + CHUNK);
-        self.length = CHUNK + self.pitch * (size.height / 4 + 2);
-        let reserved = self.memory.reserve::<u8>((MAGNITUDE + 4) * self.length);
-        reserved.expect("a block's arrays are small");
-        self.memory.get_mut::<u8>()[..MAGNITUDE * self.length].fill(0);
+        let length = CHUNK + self.pitch * (size.height / 4 + 2);
+        for array in &mut self.arrays_mut()[..MAGNITUDE] {
+            array[..length].fill(0);
+        }
     }
 }
 
@@ -172,10 +213,11 @@ fn split<S: Lanes, const N: usize>(
             None => 0,
         }
     }));
-    let (lanes, length) = (S::u8s::LEN, grid.length);
+    let (lanes, size, places) = (S::u8s::LEN, grid.size, grid.places(block));
+    let arrays = grid.arrays_mut();
     let (dropped, mut top) = (2 * block.dropped_bits() as u8, simd.bytes(0));
-    for y in (0..grid.size.height).step_by(4) {
-        for x in (0..grid.size.width).step_by(lanes / 2) {
+    for y in (0..size.height).step_by(4) {
+        for x in (0..size.width).step_by(lanes / 2) {
             // For each of the two vectors that these columns make: each byte of two's complement.
             let mut raw = [[simd.bytes(0); 4]; 2];
             for (half, words) in halves.iter().enumerate() {
@@ -190,8 +232,7 @@ fn split<S: Lanes, const N: usize>(
                 (raw[0][2 * half], raw[1][2 * half]) = (low.0.bitcast(), low.1.bitcast());
                 (raw[0][2 * half + 1], raw[1][2 * half + 1]) = (high.0.bitcast(), high.1.bitcast());
             }
-            let start = grid.place(block, y / 4, x).at;
-            let memory = grid.memory.get_mut::<u8>();
+            let start = places.of(y / 4, x).at();
             for (raw, at) in [(raw[0], start), (raw[1], start + lanes)] {
                 let negative = simd.ones(simd.has_bit(raw[2 * N - 1], 7));
                 let (mut carry, mut time) = (negative, simd.bytes(0));
@@ -200,11 +241,15 @@ fn split<S: Lanes, const N: usize>(
                     carry &= simd.ones(raw[index].simd_eq(0));
                     time = time.max(simd.lookup(&TWICE_BITS[2 * index], byte & 15));
                     time = time.max(simd.lookup(&TWICE_BITS[2 * index + 1], byte >> 4));
-                    byte.store_slice(&mut memory[(MAGNITUDE + index) * length + at..][..lanes]);
+                    byte.cast_signed()
+                        .store_slice(&mut arrays[MAGNITUDE + index][at..][..lanes]);
                 }
                 let time = time.saturating_sub(dropped);
-                time.store_slice(&mut memory[PLANE * length + at..][..lanes]);
-                (simd.bytes(1) - negative).store_slice(&mut memory[SIGN * length + at..][..lanes]);
+                time.cast_signed()
+                    .store_slice(&mut arrays[PLANE][at..][..lanes]);
+                (simd.bytes(1) - negative)
+                    .cast_signed()
+                    .store_slice(&mut arrays[SIGN][at..][..lanes]);
                 top = top.max(time);
             }
         }
@@ -220,16 +265,17 @@ fn split<S: Lanes, const N: usize>(
 #[simd]
 pub fn find_times<S: Lanes>(simd: S, grid: &mut Grid, block: &Input) {
     const NOT_FIRST_ROW: u64 = 0xEEEE_EEEE_EEEE_EEEE;
-    let (lanes, length) = (S::u8s::LEN, grid.length);
-    for stripe in 0..grid.size.height / 4 {
+    let (lanes, size, places) = (S::u8s::LEN, grid.size, grid.places(block));
+    let arrays = grid.arrays_mut();
+    for stripe in 0..size.height / 4 {
         let mut before = 0_u64;
-        for column in (0..grid.size.width).step_by(CHUNK / 4) {
+        for column in (0..size.width).step_by(CHUNK / 4) {
             // A bit for each sample: whether it is early, and which neighbours have its plane.
             let (mut early, mut same) = (0, [0; 4]);
             for offset in (0..CHUNK).step_by(lanes) {
-                let place = grid.place(block, stripe, column + offset / 4);
-                let near = Neighbours::load(simd, grid.array(PLANE), grid.array(TIME), place);
-                let own = load_at(simd, grid.array(PLANE), place.at);
+                let place = places.of(stripe, column + offset / 4);
+                let near = Neighbours::load(simd, &arrays[PLANE], &arrays[TIME], place);
+                let own = load_at(simd, &arrays[PLANE], place.at());
                 early |= (near.largest().simd_gt(own) & own.simd_gt(0)).to_bitmask() << offset;
                 let earlier = [near.up[1], near.down[0], near.sides[0], near.up[0]];
                 for (same, neighbour) in same.iter_mut().zip(earlier) {
@@ -240,16 +286,19 @@ pub fn find_times<S: Lanes>(simd: S, grid: &mut Grid, block: &Input) {
             let (down_left, left) = (same[1] & NOT_FIRST_ROW >> 1, same[2]);
             let mut new = before >> 61 & down_left | before >> 60 & left | before >> 59 & up_left;
             loop {
-                early |= new;
-                new = early << 1 & up | early << 3 & down_left;
-                new |= early << 4 & left | early << 5 & up_left;
+                // Most chains are short, and a step costs less than a wrong guess at their end.
+                for _ in 0..3 {
+                    early |= new;
+                    new = early << 1 & up | early << 3 & down_left;
+                    new |= early << 4 & left | early << 5 & up_left;
+                }
                 if new & !early == 0 {
                     break;
                 }
             }
             before = early;
-            let at = grid.place(block, stripe, column).at;
-            let (planes, times) = grid.memory.get_mut().split_at_mut(TIME * length);
+            let at = places.of(stripe, column).at();
+            let [planes, times, ..] = arrays;
             let (planes, times) = (&planes[at..at + CHUNK], &mut times[at..at + CHUNK]);
             for offset in (0..CHUNK).step_by(lanes) {
                 let early = S::mask8s::from_bitmask(simd, early >> offset).to_vector();

@@ -60,6 +60,8 @@ static CLEAN_UP: Shuffles = Shuffles(table!(256, [0; 16], |mask| {
     shuffle
 }));
 
+static CLEAN_UP_COUNTS: [u8; 256] = table!(256, 0, |mask| CLEAN_UP.0[mask][15]);
+
 /// By which of eight pairs of symbols have a second, the shuffle that drops the others'.
 static EXPAND: Shuffles = Shuffles(table!(256, [0; 16], |mask| {
     let (mut shuffle, mut count, mut index) = ([0; 16], 0, 0);
@@ -143,7 +145,7 @@ fn append<S: Lanes, const IS_CLEAN_UP: bool>(
     slot: &mut [u8; SLOT],
     length: usize,
 ) -> usize {
-    let out = &mut slot[length.min(SLOT - 2 * VECTOR)..][..2 * VECTOR];
+    let out = &mut slot[length..length + 2 * VECTOR];
     let (eights, chosen) = (bytes.bitcast::<S::u64s>(), chosen.to_bitmask());
     let mut count = 0;
     for index in 0..S::u64s::LEN {
@@ -151,7 +153,7 @@ fn append<S: Lanes, const IS_CLEAN_UP: bool>(
         let mask = (chosen >> (8 * index)) as u8;
         if IS_CLEAN_UP {
             CLEAN_UP.apply(eight, mask, &mut out[count..]);
-            count += usize::from(CLEAN_UP.0[usize::from(mask)][15] & 15);
+            count += usize::from(CLEAN_UP_COUNTS[usize::from(mask)] % 16);
         } else {
             COMPACT.apply(eight, mask, &mut out[count..]);
             count += mask.count_ones() as usize;

@@ -100,7 +100,7 @@ pub fn write<S: Lanes>(simd: S, memory: &mut Encoder<S>, streams: &mut Streams) 
         codes.mel.run += events.count_ones();
         for half in &mut quads.codes {
             for code in half.as_mut_slice() {
-                *code = codewords[usize::from(*code) % codewords.len()];
+                *code = codewords[usize::from(*code)];
             }
         }
     }
@@ -151,8 +151,8 @@ pub fn write<S: Lanes>(simd: S, memory: &mut Encoder<S>, streams: &mut Streams) 
             append::<S, false>(&mut magsgn, &strings[..4]);
         }
     }
-    let prefix = magsgn.finish_with_ones(&mut streams.out);
-    codes.finish(&mut streams.out, prefix)
+    let prefix = magsgn.finish_with_ones(simd, &mut streams.out);
+    codes.finish(simd, &mut streams.out, prefix)
 }
 
 /// The VLC bits of each two pairs of quads, but for those that are not `wanted`.
