@@ -68,7 +68,7 @@ impl<'a> Codestream<'a> {
         self.parts.end.saturating_sub(self.parts.start)
     }
 
-    fn reader(&self) -> Reader<'_> {
+    pub(crate) fn reader(&self) -> Reader<'_> {
         Reader::new(&*self.source, self.parts.end)
     }
 
@@ -88,7 +88,7 @@ impl<'a> Codestream<'a> {
     }
 
     /// The index by TLM, which spares a read for each tile-part but is sometimes wrong.
-    fn listed(&self) -> Result<Option<&Index>> {
+    pub(crate) fn listed(&self) -> Result<Option<&Index>> {
         if self.tlm.is_empty() {
             return Ok(None);
         }
@@ -96,7 +96,7 @@ impl<'a> Codestream<'a> {
         Ok(self.once(&self.listed, make)?.as_ref())
     }
 
-    fn scanned(&self) -> Result<&Index> {
+    pub(crate) fn scanned(&self) -> Result<&Index> {
         let tiles = self.header.tiles().area();
         self.once(&self.scanned, || {
             Index::scanned(&mut self.reader(), self.parts.start, tiles)
@@ -203,7 +203,7 @@ impl<'a> Codestream<'a> {
     }
 
     /// A tile's headers as far as they can be read, and any fault that stopped that.
-    fn tile_headers(
+    pub(crate) fn tile_headers(
         &self,
         reader: &mut Reader,
         index: &Index,

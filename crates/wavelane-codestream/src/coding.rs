@@ -290,7 +290,7 @@ impl Volume {
 }
 
 /// A default and its exceptions by component.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 #[allow(missing_docs, reason = "the type's own line says it")]
 pub struct ByComponent<T> {
     pub default: Option<T>,
@@ -314,7 +314,7 @@ impl<T> ByComponent<T> {
 }
 
 /// The coding parameters of the main header, or of one tile's headers.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Parameters {
     /// From COD.
     pub tile: Option<TileStyle>,

@@ -23,6 +23,7 @@ mod remote;
 mod report;
 mod source;
 mod tile_parts;
+mod transcode;
 pub mod transform;
 mod walk;
 pub mod write;

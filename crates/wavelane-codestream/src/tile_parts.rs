@@ -211,6 +211,7 @@ pub(crate) struct TileHeaders {
     pub packed: Option<Vec<u8>>,
     /// Whether the tile has every byte and tile-part that its headers promise.
     pub whole: bool,
+    pub has_comment: bool,
 }
 
 impl TileHeaders {
@@ -276,6 +277,7 @@ impl TileHeaders {
             match segment.marker {
                 marker::PLT => plt.add(segment)?,
                 marker::PPT => ppt.add(segment)?,
+                marker::COM => self.has_comment = true,
                 _ => self.parameters.read(segment, components)?,
             }
             if position + 2 > bytes.end && bytes.end < reader.end() {

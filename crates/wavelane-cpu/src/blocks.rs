@@ -121,7 +121,10 @@ pub fn decode(wave: &mut [Slice], works: &[Work], pool: &Pool, workers: &Workers
 }
 
 /// Sorts the blocks, and cuts them into groups that keep each other's lanes busy.
-fn groups<'j, 'a>(jobs: &'j mut [BlockJob<'a>], workers: &Workers) -> Vec<&'j mut [BlockJob<'a>]> {
+pub fn groups<'j, 'a>(
+    jobs: &'j mut [BlockJob<'a>],
+    workers: &Workers,
+) -> Vec<&'j mut [BlockJob<'a>]> {
     jobs.sort_by_cached_key(|job| Reverse(sort_key(job)));
     // With few blocks, narrower groups give more threads something to do.
     let share = jobs.len().div_ceil(workers.threads).next_power_of_two();
@@ -198,7 +201,7 @@ fn kind(job: &BlockJob) -> u16 {
 }
 
 /// Blocks with near keys keep each other's lanes busy. The largest key is the longest work.
-fn sort_key(job: &BlockJob) -> u64 {
+pub fn sort_key(job: &BlockJob) -> u64 {
     let class = |size: usize| u64::from(size.next_power_of_two().ilog2());
     let shape = u64::from(kind(job)) << 48 | class(job.width) << 44 | class(job.height) << 40;
     if job.block.ht {

@@ -38,6 +38,7 @@ mod patch;
 mod samples;
 mod store;
 mod strips;
+pub mod transcode;
 mod vector;
 mod wave;
 mod wavelet;

@@ -40,6 +40,7 @@ mod presets;
 mod resident;
 mod stage;
 mod threads;
+mod transcode;
 mod wrapper;
 
 pub use crate::image::Image;
@@ -58,6 +59,7 @@ pub use options::{DecodeOptions, Progress, Region};
 pub use picture::{Picture, Report, Samples};
 pub use presets::Preset;
 pub use resident::{DevicePicture, GpuDecoder};
+pub use transcode::{TranscodeOptions, TranscodeReport, Transcoder, TranscoderOptions};
 pub use wavelane_codestream::{
     BlockStyle, Error, Progression, Result, Source,
     jp2::{Container, Metadata, Resolution, UuidBox},

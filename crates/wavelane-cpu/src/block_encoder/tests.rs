@@ -181,14 +181,21 @@ fn codestream(shape: &Input, kept: &Kept, passes: usize) -> Codestream<'static> 
         }],
         cuts: cuts.collect(),
     };
+    open(&writer, &coded, &store)
+}
+
+fn open(writer: &Writer, coded: &write::Coded, store: &Store) -> Codestream<'static> {
     let mut bytes = Vec::new();
-    let stream = writer.write(&coded, &store).unwrap();
+    let stream = writer.write(coded, store).unwrap();
     stream.write_to(&mut bytes).unwrap();
     Codestream::open(Arc::new(bytes), 0..u64::MAX).unwrap()
 }
 
 fn decode(shape: &Input, kept: &Kept, passes: usize) -> Vec<i32> {
-    let codestream = codestream(shape, kept, passes);
+    decode_only_block(shape, &codestream(shape, kept, passes))
+}
+
+fn decode_only_block(shape: &Input, codestream: &Codestream) -> Vec<i32> {
     let request = Request {
         area: codestream.header().image,
         reduce: 0,
@@ -209,7 +216,7 @@ fn decode(shape: &Input, kept: &Kept, passes: usize) -> Vec<i32> {
         bytes: &extents.view(codestream.source()),
         out: &mut out,
     }];
-    match shape.style.has(BlockStyle::HT) {
+    match tile.blocks[0].ht {
         true => crate::ht::Decoder::new(Isa::best()).decode(&mut jobs),
         false => crate::classic::Decoder::new(Isa::best()).decode(&mut jobs),
     }
@@ -335,4 +342,34 @@ fn gains_add_up_to_the_fall_in_squared_error() {
             error = after;
         }
     }
+}
+
+#[test]
+fn transcoding_adds_a_guard_bit_for_a_magnitude_that_only_ht_can_hold() {
+    let mut case = cases(5, 1, true).remove(0);
+    (case.wide, case.narrow) = (vec![3, -8, 0, 7], None);
+    case.shape = Input {
+        stride: 2,
+        width: 2,
+        height: 2,
+        orientation: Orientation::LL,
+        fraction_bits: 0,
+        lowest_plane: 0,
+        last_pass: Pass::CleanUp,
+        ..case.shape
+    };
+    let mut kept = encode(Isa::best(), std::slice::from_ref(&case), 1).remove(0);
+    kept.bits = 3;
+    let job = crate::transcode::Job {
+        codestream: &codestream(&case.shape, &kept, 1),
+        ht: false,
+        memory_limit: u64::MAX,
+        spill_folder: None,
+        progress: None,
+    };
+    let done = crate::transcode::Engine::new(Isa::best())
+        .run(&job, 1)
+        .unwrap();
+    let classic = open(&done.writer, &done.coded, &done.store);
+    assert_eq!(decode_only_block(&case.shape, &classic), case.wide);
 }
