@@ -1,6 +1,9 @@
 """Pictures, and files of them from OpenJPEG."""
 
 import io
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import imagecodecs
@@ -62,3 +65,35 @@ def with_header_boxes(jp2, color, *boxes):
     image_header = jp2[start + 8 : start + 30]
     body = image_header + box(b"colr", b"\1\0\0" + color.to_bytes(4)) + b"".join(boxes)
     return jp2[:start] + box(b"jp2h", body) + jp2[end:]
+
+
+@contextmanager
+def serve(data):
+    """Serve ranges of /a.jp2 on loopback. Gives the host and port, and the pieces that are sent."""
+    sent = []
+
+    class Ranges(BaseHTTPRequestHandler):
+        def answer(self, status, body, **headers):
+            self.send_response(status)
+            for name, value in {"Content-Length": len(body), **headers}.items():
+                self.send_header(name, value)
+            self.end_headers()
+
+        def do_HEAD(self):
+            self.answer(200, data)
+
+        def do_GET(self):
+            if not self.path.startswith("/a.jp2"):
+                return self.answer(404, b"")
+            first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+            sent.append(body := data[first : last + 1])
+            span = f"bytes {first}-{first + len(body) - 1}/{len(data)}"
+            self.answer(206, body, **{"Content-Range": span})
+            self.wfile.write(body)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}", sent
+        finally:
+            server.shutdown()

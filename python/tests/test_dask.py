@@ -1,16 +1,17 @@
 import os
 import signal
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import subprocess
+import sys
 
 import dask
 import fsspec
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from fsspec.implementations.local import LocalFileSystem
 
 import wavelane
-from support import by_pillow, picture, same
+from support import by_pillow, picture, same, serve
 
 RGB = picture((300, 420, 3))
 TILED = by_pillow(RGB, offset=(20, 10), tile_offset=(4, 2), tile_size=(64, 48), num_resolutions=3)
@@ -70,31 +71,10 @@ def test_a_stack(frames):
 
 def test_a_chunk_over_http_reads_only_its_ranges():
     pixels = np.random.default_rng(0).integers(0, 256, (1536, 1536), np.uint8)
-    data, sent = by_pillow(pixels, tile_size=(512, 512)), []
-
-    class Ranges(BaseHTTPRequestHandler):
-        def answer(self, status, body):
-            self.send_response(status)
-            self.send_header("Content-Length", len(body))
-            self.end_headers()
-
-        def do_HEAD(self):
-            self.answer(200, data)
-
-        def do_GET(self):
-            first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
-            sent.append(data[first : last + 1])
-            self.answer(206, sent[-1])
-            self.wfile.write(sent[-1])
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            url = f"http://127.0.0.1:{server.server_port}/a.jp2"
-            array = wavelane.dask.imread(url, chunk_side=512)
-            same(array[:512, :512].compute(), pixels[:512, :512])
-        finally:
-            server.shutdown()
+    data = by_pillow(pixels, tile_size=(512, 512))
+    with serve(data) as (host, sent):
+        array = wavelane.dask.imread(f"http://{host}/a.jp2", chunk_side=512)
+        same(array[:512, :512].compute(), pixels[:512, :512])
     assert sum(map(len, sent)) < len(data) / 2
 
 
@@ -138,3 +118,61 @@ def test_imread_survives_a_killed_worker(client, tmp_path, frames, is_stack):
     mark = kill_once(client, tmp_path, wavelane.Image, "_decode")
     same(array.compute(scheduler=client), expected)
     assert mark.exists()
+
+
+def assert_transcoded(folder, frames):
+    expected = {f"{it.stem}.jph": wavelane.transcode(it) for it in frames.iterdir()}
+    assert {it.name: it.read_bytes() for it in folder.iterdir()} == expected
+
+
+def test_transcode_survives_a_worker_killed_before_its_rename(client, tmp_path, frames):
+    mark = kill_once(client, tmp_path, LocalFileSystem, "mv")
+    paths = wavelane.dask.transcode(frames / "*", tmp_path / "out/{stem}.jph", scheduler=client)
+    assert mark.exists()
+    assert_transcoded(tmp_path / "out", frames)
+    same(wavelane.dask.imread(paths).compute(scheduler=client), FRAMES)
+
+
+def test_a_second_run_finishes_a_job_that_was_killed(tmp_path, frames):
+    script = """
+import os, signal, wavelane.dask
+rename = os.rename
+os.rename = lambda old, new: os.kill(os.getpid(), 9) if len(os.listdir("out")) > 5 else rename(old, new)
+wavelane.dask.transcode("frames/*", "out/{stem}.jph", scheduler="sync")
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False).returncode == -9
+    )
+    out = tmp_path / "out"
+    done = {path: path.stat().st_ino for path in out.glob("*.jph")}
+    assert len(done) == 5 and len([*out.iterdir()]) == 6
+    wavelane.dask.transcode(frames / "*", out / "{stem}.jph")
+    assert_transcoded(out, frames)
+    assert done == {path: path.stat().st_ino for path in done}
+
+
+def test_bad_files_are_listed_and_the_rest_are_done(memory):
+    memory.pipe(
+        {"/test/in/a/1.jp2": TILED, "/test/in/b/1.jp2": TILED[:999], "/test/in/2.jp2": TILED}
+    )
+    pattern, output = "memory://test/in/**/*.jp2", "memory://test/out/{folder}/{stem}.jhc"
+    with pytest.raises(ExceptionGroup, match="1 of 3") as raised:
+        wavelane.dask.transcode(pattern, output)
+    assert raised.group_contains(wavelane.TruncatedError, match="b/1.jp2")
+    assert memory.find("/test/out") == ["/test/out/2.jhc", "/test/out/a/1.jhc"]
+
+    memory.pipe({"/test/in/b/1.jp2": TILED, "/test/out/2.jhc": b"old"})
+    paths = wavelane.dask.transcode(pattern, output)
+    assert memory.cat_file("/test/out/2.jhc") == b"old"
+    assert wavelane.dask.transcode(pattern, output, force=True) == paths
+    same(wavelane.dask.imread(paths).compute(), np.stack([RGB] * 3))
+
+
+@pytest.mark.parametrize(
+    ("output", "words"),
+    [("one.jph", "24 inputs"), ("{stem}.jp2", "also an input"), ("{stem}.png", "end in")],
+)
+def test_a_pattern_that_would_lose_files_is_refused(frames, output, words):
+    with pytest.raises(wavelane.RequestError, match=words):
+        wavelane.dask.transcode(frames / "*", frames / output, force=True)
+    assert len([*frames.iterdir()]) == 24

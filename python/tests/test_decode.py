@@ -2,6 +2,7 @@ import io
 import mmap
 import os
 import pickle
+import signal
 import warnings
 
 import imagecodecs
@@ -9,7 +10,16 @@ import numpy as np
 import pytest
 
 import wavelane
-from support import ASTRONAUT, by_imagecodecs, by_pillow, open_by_pillow, peak_error, picture, same
+from support import (
+    ASTRONAUT,
+    by_imagecodecs,
+    by_pillow,
+    open_by_pillow,
+    peak_error,
+    picture,
+    same,
+    serve,
+)
 
 RGB = picture((70, 90, 3))
 FILE = by_pillow(RGB)
@@ -63,6 +73,19 @@ def test_takes_every_kind_of_source(tmp_path, threads):
         for source in [*buffers, path, str(path), file, moved, in_memory, pipe, ShortReads(FILE)]:
             same(wavelane.decode(source, threads=threads), RGB)
         assert moved.tell() == in_memory.tell() == 4
+
+
+def test_takes_a_url_and_keeps_its_secrets():
+    with serve(FILE) as (host, _):
+        url = f"http://name:secret@{host}/a.jp2?key=secret"
+        same(wavelane.decode(url), RGB)
+        same(wavelane.decode_batch([url] * 2, stack=True)[1], RGB)
+        same(pickle.loads(pickle.dumps(wavelane.open(url)))[5:9], RGB[5:9])
+        assert wavelane.info(url).width == 90
+        for source, options in [(url.replace("a.jp2", "b.jp2"), {}), (url, {"reduce": 9})]:
+            with pytest.raises((OSError, wavelane.RequestError), match=host) as raised:
+                wavelane.decode(source, **options)
+            assert "secret" not in repr(raised.value)
 
 
 def test_region_reduce_and_layers():
@@ -148,6 +171,9 @@ def test_a_file_object_s_own_exception_comes_through(threads):
     file.read = fail
     with pytest.raises(ConnectionResetError, match="gone"):
         opened[:]
+    file.read = lambda size: signal.default_int_handler(signal.SIGINT, None)
+    with pytest.raises(KeyboardInterrupt):
+        wavelane.decode_batch([file], return_errors=True, threads=threads)
 
 
 def test_partial_fills_every_pixel_and_warns():

@@ -115,3 +115,48 @@ def test_bad_files_raise_what_pillow_s_callers_catch(monkeypatch):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
     with pytest.raises(Image.DecompressionBombError):
         opened(data)
+
+
+def saved(image, **keys):
+    file = io.BytesIO()
+    image.save(file, "JPEG2000", **keys)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "CMYK", "I;16"])
+def test_pillow_reads_what_is_saved(mode):
+    image = Image.frombytes(mode, (30, 20), picture((20, 30, 4)).tobytes())
+    for read in assert_as_pillow(saved(image)):
+        assert (read.mode, read.tobytes()) == (mode, image.tobytes())
+
+
+def test_the_save_keys(tmp_path):
+    image = Image.fromarray(RGB)
+    keys = {"tile_size": (64, 32), "num_resolutions": 3, "codeblock_size": (16, 16), "mct": 0}
+    data = saved(image, progression="PCRL", comment="café", dpi=(254, 508), **keys)
+    coding, read = wavelane.info(data).coding, open_by_pillow(data)
+    assert (coding.tiles, coding.levels, coding.block_size) == ((2, 3), 2, (16, 16))
+    assert (coding.progression, coding.component_transform) == ("PCRL", False)
+    assert read.info == {"comment": "café".encode(), "dpi": (254, 508)}
+    assert 0.95 < len(saved(image, quality_layers=[5])) / (RGB.size / 5) <= 1
+    assert (
+        30 <= psnr(wavelane.decode(saved(image, quality_mode="dB", quality_layers=[30])), RGB) < 31
+    )
+    for suffix, kind in {
+        "jph": ("jph", "ht"),
+        "JHC": ("codestream", "ht"),
+        "j2k": ("codestream", "classic"),
+    }.items():
+        image.save(tmp_path / f"a.{suffix}")
+        info = wavelane.info(tmp_path / f"a.{suffix}")
+        assert (info.container, info.coding.block_coder) == kind
+
+
+def test_keys_that_wavelane_lacks_go_to_pillow_s_encoder():
+    image = Image.fromarray(RGB)
+    for keys in [{"quality_layers": [20, 5]}, {"offset": (3, 4), "tile_size": (64, 64)}]:
+        assert saved(image, **keys) == by_pillow(RGB, **keys)
+        with pytest.raises(ValueError, match="HTJ2K"):
+            saved(image, ht=True, **keys)
+    with pytest.raises(OSError, match="mode F"):
+        saved(image.convert("F"))

@@ -8,6 +8,7 @@ import sys
 import threading
 
 import numpy as np
+import psutil
 import pytest
 
 import wavelane
@@ -52,6 +53,17 @@ def test_ctrl_c_ends_a_conversion_early(ctrl_c):
         ctrl_c()
         wavelane.convert(pixels.view(np.int16), "sgray16", out=out.view(np.uint16), threads=1)
     assert not out[-1].any()
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_ends_an_encode_early(ctrl_c, threads, tmp_path):
+    # A page of a mapped file counts as resident once it has been read.
+    pixels = np.memmap(tmp_path / "sparse", np.uint8, "w+", shape=(40_000, 40_000))
+    before = psutil.Process().memory_info().rss
+    with pytest.raises(KeyboardInterrupt):
+        ctrl_c()
+        wavelane.encode(pixels, threads=threads)
+    assert psutil.Process().memory_info().rss - before < pixels.size / 2
 
 
 def test_other_threads_run_during_a_decode():

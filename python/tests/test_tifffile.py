@@ -6,7 +6,7 @@ import tifffile
 from PIL import Image
 
 import wavelane
-from support import by_imagecodecs, peak_error, picture, same
+from support import by_imagecodecs, peak_error, picture, psnr, same
 
 wavelane.plugins.tifffile.register()
 RGB = picture((64, 128, 3))
@@ -44,3 +44,28 @@ def test_aperio_s_ycbcr_becomes_rgb():
         expected = np.dstack([y + 1.402 * cr, y - 0.344136 * cb - 0.714136 * cr, y + 1.772 * cb])
         assert peak_error(file.asarray(), expected.clip(0, 255)) < 0.51
     same(tifffile.imread(slide(ycbcr, 33005, mct=False)), ycbcr)
+
+
+def written(pixels, compression, **options):
+    file = io.BytesIO()
+    tifffile.imwrite(file, pixels, compression=compression, **options)
+    file.seek(0)
+    with tifffile.TiffFile(file) as tiff:
+        page = tiff.pages[0]
+        return tiff.asarray(), file.getvalue()[page.dataoffsets[0] :][: page.databytecounts[0]]
+
+
+@pytest.mark.parametrize("layout", [{"tile": (48, 48)}, {"rowsperstrip": 3}])
+@pytest.mark.parametrize("pixels", [RGB, RGB[..., 0], picture((64, 70, 4), "int16")])
+def test_writes_losslessly(pixels, layout):
+    read, segment = written(pixels, "jpeg2000", compressionargs={"ht": True}, **layout)
+    same(read, pixels)
+    assert wavelane.info(segment).coding.block_coder == "ht"
+
+
+def test_writes_lossy_tiles_and_aperio_s_ycbcr():
+    read, _ = written(RGB, 33005, tile=(64, 64), compressionargs={"level": 35})
+    assert 35 <= psnr(read, RGB) < 37
+    read, segment = written(RGB, 33003)
+    assert peak_error(read, RGB) <= 1
+    assert peak_error(wavelane.decode(segment)[..., 0], RGB @ (0.299, 0.587, 0.114)) < 0.51

@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ._decode import decode, decode_batch
+from ._encode import encode, transcode
 from ._image import Image, open
 from ._info import Coding, Component, Info, Metadata, info
 from ._native import VERSION, DeviceArray
@@ -49,9 +50,11 @@ __all__ = [
     "convert",
     "decode",
     "decode_batch",
+    "encode",
     "info",
     "open",
     "split",
+    "transcode",
 ]
 
 if TYPE_CHECKING:

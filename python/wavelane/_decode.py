@@ -27,7 +27,8 @@ def decode(
     `components_as_coded=True`, give a tuple of arrays.
 
     Args:
-        source: Bytes or any other buffer, a path, or a binary file object from its position on.
+        source: Bytes or any other buffer, a path, an http or https URL, or a binary file object
+            from its position on.
         format: A pixel format, such as "srgb8" or "planar-linear-rgb32f". Without one the values
             are as stored, in the smallest type that holds them.
         region: (x, y, width, height) in full-resolution pixels.
@@ -44,18 +45,11 @@ def decode(
         wavelane.Error: A subclass says what is wrong with the file or the request.
         OSError: The source cannot be read.
     """
-    return _native.decode(
-        source,
-        out,
-        threads,
-        device,
-        format=format,
-        region=region,
-        reduce=reduce,
-        layers=layers,
-        partial=partial,
-        **options,
-    )
+    keywords: Any = options
+    # A small image notices the time that passing these takes.
+    if reduce or partial or not (format is region is layers is None):
+        keywords.update(format=format, region=region, reduce=reduce, layers=layers, partial=partial)
+    return _native.decode(source, out, threads, device, keywords)
 
 
 def decode_batch(
@@ -84,8 +78,9 @@ def decode_batch(
     if stack and return_errors:
         raise TypeError("a stack has no place for errors")
     results = _native.decode_batch(sources, regions, stack, out, threads, device, **options)
-    if not (stack or return_errors):
-        for result in results:
-            if isinstance(result, BaseException):
-                raise result
+    for result in [] if stack else results:
+        # Ctrl-C can come in a file object's `read`, and is no fault of that file.
+        is_returned = return_errors and isinstance(result, Exception)
+        if isinstance(result, BaseException) and not is_returned:
+            raise result
     return results

@@ -23,8 +23,10 @@ class _File:
     """An opened source, which the levels of an image share."""
 
     def __init__(self, source: Source) -> None:
-        # Another process may have another working folder.
-        self.source = os.path.abspath(source) if isinstance(source, str | os.PathLike) else source
+        if isinstance(source, str | os.PathLike) and not _native.public_url(str(source)):
+            # Another process may have another working folder.
+            source = os.path.abspath(source)
+        self.source: Source = source
         self.token = os.urandom(16)
         self._opened: tuple[int, _native.Image] | None = (os.getpid(), _native.Image(self.source))
 
@@ -144,7 +146,7 @@ class Image:
         corner = left + columns[0] * scale, top + rows[0] * scale
         size = (columns[-1] - columns[0]) * scale + 1, (rows[-1] - rows[0]) * scale + 1
         options = {"region": corner + size, "reduce": self.reduce, **self._options}
-        pixels: Array = _native.decode(self._file.native, None, self._threads, "cpu", **options)
+        pixels: Array = _native.decode(self._file.native, None, self._threads, "cpu", options)
         return pixels
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

@@ -47,7 +47,7 @@ class DeviceArray:
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
 def decode(
-    source: Source, out: object, threads: int | None, device: str, /, **keywords: object
+    source: Source, out: object, threads: int | None, device: str, keywords: dict[str, Any] | None
 ) -> Any: ...
 def decode_batch(
     sources: Iterable[Source],
@@ -59,6 +59,18 @@ def decode_batch(
     /,
     **keywords: object,
 ) -> Any: ...
+def encode(
+    pixels: object,
+    ht: bool,
+    preset: str | None,
+    fps: int | None,
+    threads: int | None,
+    /,
+    **keywords: object,
+) -> bytes: ...
+def transcode(
+    source: Source, to: str, container: str | None, memory_limit: int | None, threads: int | None
+) -> bytes: ...
 def convert(
     pixels: object,
     format: str,
@@ -79,4 +91,5 @@ def apply(
     flush_to_zero: bool,
     finite_only: bool,
 ) -> None: ...
+def public_url(text: str) -> str | None: ...
 def command(arguments: list[str]) -> int: ...

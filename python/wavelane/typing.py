@@ -71,3 +71,24 @@ class OpenOptions(SampleOptions, total=False):
     format: str | None
     layers: int | None
     partial: bool
+
+
+class EncodeOptions(ConvertOptions, total=False):
+    """The further options of `encode`. Pairs are across, then down."""
+
+    verify: bool
+    format: str | None
+    component_transform: bool | None
+    tile_size: Sequence[int] | None
+    levels: int | None
+    block_size: Sequence[int] | None
+    block_styles: Sequence[str]
+    precinct_sizes: Sequence[Sequence[int]] | None
+    progression: str
+    layers: int
+    tile_parts: str
+    tlm: bool
+    plt: bool
+    sop: bool
+    eph: bool
+    memory_limit: int

@@ -61,6 +61,19 @@ impl Shape {
         found.expect("every type is listed").0
     }
 
+    pub fn numpy_dtype(&self, py: Python) -> PyResult<&'static Py<PyAny>> {
+        static KNOWN: [PyOnceLock<Py<PyAny>>; DTYPES.len()] = [const { PyOnceLock::new() }; _];
+        KNOWN[self.sample as usize].get_or_try_init(py, || {
+            let dtype = py.import("numpy")?.call_method1("dtype", (self.dtype(),))?;
+            Ok(dtype.unbind())
+        })
+    }
+
+    /// The samples in a pixel.
+    pub fn channels(&self) -> usize {
+        *self.dimensions.get(self.outer + 2).unwrap_or(&1)
+    }
+
     pub fn bytes(&self) -> usize {
         self.dimensions.iter().product::<usize>() * self.sample.bytes()
     }
@@ -72,7 +85,7 @@ impl Shape {
     pub fn empty<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         let empty = EMPTY.import(py, "numpy", "empty")?;
-        empty.call1((self.tuple(py)?, self.dtype()))
+        empty.call1((self.tuple(py)?, self.numpy_dtype(py)?))
     }
 
     fn check(&self, out: &Object) -> PyResult<()> {
@@ -83,7 +96,7 @@ impl Shape {
         }
         let shape = out.getattr(intern!(py, "shape"))?;
         let dtype = out.getattr(intern!(py, "dtype"))?;
-        if shape.ne(self.tuple(py)?)? || dtype.ne(self.dtype())? {
+        if shape.ne(self.tuple(py)?)? || dtype.ne(self.numpy_dtype(py)?)? {
             return Err(wrong_request(format!(
                 "out must be {self}, not {dtype} of shape {shape}"
             )));

@@ -4,6 +4,7 @@
 //! is never used. `os.fork` holds the GIL, so no lock that is only taken with the GIL is held then.
 
 use std::{
+    any::{Any, TypeId},
     collections::HashMap,
     mem,
     num::NonZeroUsize,
@@ -16,7 +17,7 @@ use std::{
 
 use pyo3::{exceptions::PyOSError, prelude::*};
 use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
-use wavelane::{Decoder, Gpu, GpuDecoder, Isa, Progress, Threads};
+use wavelane::{Gpu, Isa, Progress, Threads};
 
 use crate::{
     errors::{failed, wrong_request},
@@ -32,25 +33,28 @@ pub struct Kept {
     process: u32,
     cores: usize,
     pools: HashMap<usize, Arc<ThreadPool>>,
-    /// Those not in use, by device and by whether they run in a pool.
-    pub decoders: HashMap<(Device, bool), Vec<Decoder>>,
-    pub gpu_decoders: HashMap<usize, Vec<GpuDecoder>>,
+    /// Codecs that are not in use, each by what it was made for. They keep their working memory.
+    idle: HashMap<(TypeId, Device, bool), Vec<Box<dyn Any + Send>>>,
     gpus: HashMap<usize, Gpu>,
 }
 
 impl Kept {
     /// `visit` must not run Python code or release the GIL.
-    pub fn with<T>(_: Python, visit: impl FnOnce(&mut Self) -> T) -> T {
+    fn with<T>(_: Python, visit: impl FnOnce(&mut Self) -> T) -> T {
         static KEPT: Mutex<Option<Kept>> = Mutex::new(None);
         let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+        visit(kept.get_or_insert_default())
+    }
+
+    /// Starts afresh in a new process.
+    fn adopt(&mut self) {
         let process = process::id();
-        // Dropping a parent's would signal threads and a driver that the child does not have.
-        mem::forget(kept.take_if(|kept| kept.process != process));
-        visit(kept.get_or_insert_with(|| Self {
-            process,
-            cores: thread::available_parallelism().map_or(1, NonZeroUsize::get),
-            ..Self::default()
-        }))
+        if self.process != process {
+            // Dropping a parent's would signal threads and a driver that the child does not have.
+            mem::forget(mem::take(self));
+            self.process = process;
+            self.cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        }
     }
 
     pub fn gpu(py: Python, index: usize) -> PyResult<Gpu> {
@@ -79,6 +83,7 @@ pub struct Call {
     /// Without one, the work is done on the caller's thread.
     pool: Option<Arc<ThreadPool>>,
     signals: Arc<Signals>,
+    pub device: Device,
 }
 
 impl Call {
@@ -99,10 +104,12 @@ impl Call {
             return Err(wrong_request(why));
         }
         let pool = Kept::with(py, |kept| {
+            kept.adopt();
             let count = most.min(kept.cores);
             (count > 1 || device != Device::Cpu).then(|| kept.pool(count))
         });
         Ok(Self {
+            device,
             pool: pool.transpose()?,
             signals: Arc::new(Signals {
                 caller: thread::current().id(),
@@ -156,6 +163,21 @@ impl Call {
             result.expect("the scope waits for its work")
         });
         self.unless_interrupted(py, result)
+    }
+
+    /// The same with a codec that an earlier call like this one left, or else a `new` one.
+    pub fn run_with<C: Any + Send, T: Send>(
+        &self,
+        py: Python,
+        new: impl FnOnce() -> PyResult<C>,
+        work: impl FnOnce(&mut C) -> T + Send,
+    ) -> PyResult<T> {
+        let kind = (TypeId::of::<C>(), self.device, self.is_parallel());
+        let idle = Kept::with(py, |kept| kept.idle.get_mut(&kind)?.pop()?.downcast().ok());
+        let mut codec = idle.map_or_else(|| new().map(Box::new), Ok)?;
+        let result = self.run(py, || work(&mut codec));
+        Kept::with(py, |kept| kept.idle.entry(kind).or_default().push(codec));
+        result
     }
 
     /// Does a small task for each item, in the pool if there are enough to pay for waking it.

@@ -43,7 +43,7 @@ impl Pixels {
             return Self::new(pixels, options::format(name)?);
         }
         let (plane, shape) = Plane::read(pixels)?;
-        let format = usual_format(shape.sample, *shape.dimensions.get(2).unwrap_or(&1))?;
+        let format = usual_format(shape.sample, shape.channels())?;
         Self::check(vec![(plane, shape)], format)
     }
 
@@ -87,7 +87,7 @@ pub fn size(shape: &Shape) -> PyResult<(u32, u32)> {
 }
 
 /// sRGB-encoded grey or RGB, with alpha if there are two or four channels.
-fn usual_format(sample: SampleType, channels: usize) -> PyResult<Format> {
+pub fn usual_format(sample: SampleType, channels: usize) -> PyResult<Format> {
     let samples = [
         Sample::U8,
         Sample::U16(16),

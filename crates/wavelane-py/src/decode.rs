@@ -60,7 +60,6 @@ impl Job {
 }
 
 #[pyfunction]
-#[pyo3(signature = (source, out, threads, device, /, **keywords))]
 pub fn decode<'py>(
     source: &Object<'py>,
     out: Option<&Object<'py>>,
@@ -74,7 +73,7 @@ pub fn decode<'py>(
     let input = Input::new(source)?;
     let is_new = out.is_none();
     let job = py.detach(|| Job::new(input, options, is_new))?;
-    together(py, &call, device, &[&job], &job.form, out)
+    together(py, &call, &[&job], &job.form, out)
 }
 
 /// Gives one array if `stack`, or else a list with a result or an exception for each source.
@@ -115,12 +114,12 @@ pub fn decode_batch<'py>(
     if stack {
         let jobs = jobs.into_iter().collect::<PyResult<Vec<_>>>()?;
         let (form, jobs) = (stacked(&jobs)?, Vec::from_iter(&jobs));
-        return together(py, &call, device, &jobs, &form, out);
+        return together(py, &call, &jobs, &form, out);
     }
     let opened = Vec::from_iter(jobs.iter().flatten());
     let results = match device {
         Device::Gpu(index) => device::each(py, &call, index, &opened)?,
-        _ => each(py, &call, device, &opened)?,
+        _ => each(py, &call, &opened)?,
     };
     let mut results = results.into_iter();
     let results = jobs.into_iter().map(|job| {
@@ -151,19 +150,18 @@ fn stacked(jobs: &[Job]) -> PyResult<Form> {
 fn together<'py>(
     py: Python<'py>,
     call: &Call,
-    device: Device,
     jobs: &[&Job],
     form: &Form,
     out: Option<&Object<'py>>,
 ) -> PyResult<Object<'py>> {
-    if let Device::Gpu(index) = device
+    if let Device::Gpu(index) = call.device
         && out.map_or(Ok(true), device::is_on_gpu)?
     {
         return device::together(py, call, index, jobs, form, out);
     }
     let (result, mut planes) = form.prepare(py, out)?;
     let count = planes.len() / jobs.len();
-    let outcomes = run(py, call, device, jobs, planes.chunks_mut(count).collect())?;
+    let outcomes = run(py, call, jobs, planes.chunks_mut(count).collect())?;
     for (job, outcome) in jobs.iter().zip(outcomes) {
         job.conclude(py, outcome)?;
     }
@@ -171,16 +169,11 @@ fn together<'py>(
     Ok(result)
 }
 
-fn each<'py>(
-    py: Python<'py>,
-    call: &Call,
-    device: Device,
-    jobs: &[&Job],
-) -> PyResult<Vec<PyResult<Object<'py>>>> {
+fn each<'py>(py: Python<'py>, call: &Call, jobs: &[&Job]) -> PyResult<Vec<PyResult<Object<'py>>>> {
     let prepared = jobs.iter().map(|job| job.form.prepare(py, None));
     let (results, mut planes): (Vec<_>, Vec<_>) = prepared.collect::<PyResult<_>>()?;
     let planes = planes.iter_mut().map(Vec::as_mut_slice).collect();
-    let outcomes = jobs.iter().zip(run(py, call, device, jobs, planes)?);
+    let outcomes = jobs.iter().zip(run(py, call, jobs, planes)?);
     let results = outcomes.zip(results);
     Ok(Vec::from_iter(results.map(|((job, outcome), result)| {
         job.conclude(py, outcome).map(|()| result)
@@ -190,20 +183,15 @@ fn each<'py>(
 fn run(
     py: Python,
     call: &Call,
-    device: Device,
     jobs: &[&Job],
     planes: Vec<&mut [Plane]>,
 ) -> PyResult<Vec<wavelane::Result<Report>>> {
-    let kind = (device, call.is_parallel());
-    let mut decoder = match Kept::with(py, |kept| kept.decoders.entry(kind).or_default().pop()) {
-        Some(decoder) => decoder,
-        None => new_decoder(py, call, device)?,
-    };
     let buffers = planes
         .into_iter()
         .map(|planes| planes.iter_mut().map(Plane::buffer).collect());
     let mut buffers: Vec<Vec<_>> = buffers.collect();
-    let outcomes = call.run(py, || {
+    let new = || new_decoder(py, call);
+    call.run_with(py, new, |decoder| {
         let (mut outcomes, mut rest) = (Vec::new(), jobs.iter().zip(&mut buffers));
         let threads = if call.is_parallel() {
             rayon::current_num_threads()
@@ -220,17 +208,13 @@ fn run(
             outcomes.extend(decoder.decode_batch_into(group));
         }
         outcomes
-    });
-    Kept::with(py, |kept| {
-        kept.decoders.entry(kind).or_default().push(decoder)
-    });
-    outcomes
+    })
 }
 
-fn new_decoder(py: Python, call: &Call, device: Device) -> PyResult<Decoder> {
+fn new_decoder(py: Python, call: &Call) -> PyResult<Decoder> {
     let options = DecoderOptions {
         threads: call.threads(),
-        device: match device {
+        device: match call.device {
             Device::Cpu => wavelane::Device::Cpu,
             Device::Auto => wavelane::Device::Auto,
             Device::Gpu(index) => wavelane::Device::Gpu(Kept::gpu(py, index)?, Default::default()),

@@ -22,7 +22,7 @@ use pyo3::{prelude::*, types::PyTuple};
 use wavelane::{DeviceBuffer, DevicePicture, GpuDecoder, SampleType, Stream};
 
 use crate::{
-    arrays::{Form, Shape},
+    arrays::{Form, Plane, Shape},
     call::{Call, Kept},
     decode::Job,
     errors::{failed, wrong_request},
@@ -111,16 +111,8 @@ fn with_decoder(
     index: usize,
     work: impl FnOnce(&mut GpuDecoder) -> wavelane::Result<Outcomes> + Send,
 ) -> PyResult<Outcomes> {
-    let mut decoder = match Kept::with(py, |kept| kept.gpu_decoders.entry(index).or_default().pop())
-    {
-        Some(decoder) => decoder,
-        None => GpuDecoder::new(&Kept::gpu(py, index)?, Default::default()).map_err(failed)?,
-    };
-    let outcomes = call.run(py, || work(&mut decoder));
-    Kept::with(py, |kept| {
-        kept.gpu_decoders.entry(index).or_default().push(decoder)
-    });
-    outcomes?.map_err(failed)
+    let new = || GpuDecoder::new(&Kept::gpu(py, index)?, Default::default()).map_err(failed);
+    call.run_with(py, new, work)?.map_err(failed)
 }
 
 /// Has the owner of `out` put its pending work before the legacy default stream.
@@ -205,9 +197,8 @@ impl DeviceArray {
 
     /// The NumPy type of its elements.
     #[getter]
-    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
-        py.import("numpy")?
-            .call_method1("dtype", (self.shape.dtype(),))
+    fn dtype(&self, py: Python) -> PyResult<&'static Py<PyAny>> {
+        self.shape.numpy_dtype(py)
     }
 
     /// The device address of its first element.
@@ -220,7 +211,7 @@ impl DeviceArray {
     /// Copies it to the host.
     fn numpy<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
         let array = self.shape.empty(py)?;
-        let mut all = crate::arrays::Plane::flat(&array)?;
+        let mut all = Plane::flat(&array)?;
         py.detach(|| self.memory.buffer.read(self.offset, all.buffer().bytes))
             .map_err(failed)?;
         Ok(array)

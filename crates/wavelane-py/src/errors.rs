@@ -1,6 +1,6 @@
 //! Errors and warnings, as the types of `wavelane.errors`.
 
-use std::{ffi::CString, fmt::Display, path::PathBuf};
+use std::{ffi::CString, fmt::Display, io, path::PathBuf};
 
 use pyo3::{PyTypeInfo, exceptions::PyOSError, import_exception, prelude::*};
 use wavelane::Report;
@@ -26,6 +26,8 @@ pub enum Name {
     #[default]
     None,
     Path(PathBuf),
+    /// Without its user, password or query.
+    Url(String),
     /// A place in a batch.
     Index(usize),
 }
@@ -35,6 +37,7 @@ impl Name {
         match self {
             Self::None => message.to_string(),
             Self::Path(path) => format!("{path:?}: {message}"),
+            Self::Url(url) => format!("{url:?}: {message}"),
             Self::Index(index) => format!("source {index}: {message}"),
         }
     }
@@ -51,6 +54,7 @@ impl Name {
                         .replace(&format!(" (os error {code})"), "");
                     PyOSError::new_err((code, reason, path.clone().into_os_string()))
                 }
+                (_, Self::Url(_)) => io::Error::new(error.kind(), message).into(),
                 // What a file object raised comes back as it was.
                 _ => error.into(),
             },

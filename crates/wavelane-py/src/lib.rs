@@ -5,11 +5,13 @@ mod call;
 mod convert;
 mod decode;
 mod device;
+mod encode;
 mod errors;
 mod image;
 mod math;
 mod options;
 mod source;
+mod transcode;
 
 use pyo3::prelude::*;
 
@@ -25,8 +27,11 @@ mod _native {
         convert::{combine, convert, split},
         decode::{decode, decode_batch},
         device::DeviceArray,
+        encode::encode,
         image::Image,
         math::apply,
+        source::public_url,
+        transcode::transcode,
     };
 
     #[pymodule_export]

@@ -1,4 +1,4 @@
-//! Python's bytes, paths and file objects as sources of a file.
+//! Python's bytes, paths, URLs and file objects as sources of a file.
 
 use std::{
     fs::File,
@@ -17,7 +17,7 @@ use pyo3::{
     sync::PyOnceLock,
     types::{PyMemoryView, PyString, PyType},
 };
-use wavelane::{Image, Source};
+use wavelane::{Http, Image, Source};
 
 use crate::errors::Name;
 
@@ -32,6 +32,7 @@ enum Kind {
     Memory(Memory),
     Path(PathBuf),
     Reopened(PathBuf),
+    Url(String),
     Object(FileObject),
 }
 
@@ -59,12 +60,16 @@ impl Input {
                 return Self::new(&PyMemoryView::from(&source.call_method0("read")?)?.into_any());
             }
             (Name::None, Kind::Object(FileObject::new(source)?))
+        } else if let Ok(url) = source.cast::<PyString>()
+            && let Some(name) = public_url(url)
+        {
+            (Name::Url(name), Kind::Url(url.extract()?))
         } else if source.is_instance_of::<PyString>() || source.hasattr("__fspath__")? {
             let path: PathBuf = source.extract()?;
             (Name::Path(path.clone()), Kind::Path(path))
         } else {
             return Err(PyTypeError::new_err(format!(
-                "expected bytes, a path or a binary file object, not {}",
+                "expected bytes, a path, a URL or a binary file object, not {}",
                 source.get_type().name()?
             )));
         };
@@ -95,10 +100,23 @@ impl Input {
             Kind::Memory(memory) => Image::from_source(memory),
             Kind::Path(path) => Image::open(path),
             Kind::Reopened(path) => Image::from_source(Reopened(path)),
+            Kind::Url(url) => Http::open(&url)
+                .map_err(Into::into)
+                .and_then(Image::from_source),
             Kind::Object(file) => Image::from_source(file),
         };
         (self.name, image.map(Arc::new))
     }
+}
+
+/// If `text` is an `http` or `https` URL: the form of it that a message may have.
+#[pyfunction]
+pub fn public_url(text: &Bound<PyString>) -> Option<String> {
+    // A file's name need not be Unicode.
+    let text = text.to_str().ok()?;
+    let (scheme, _) = text.split_once("://")?;
+    let is_web = matches!(&*scheme.to_ascii_lowercase(), "http" | "https");
+    is_web.then(|| wavelane::public_url(text))
 }
 
 /// The bytes of a contiguous buffer, from `start` on.

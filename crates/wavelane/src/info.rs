@@ -124,17 +124,19 @@ impl Info {
 }
 
 impl Coding {
+    /// The names of the code-block style switches, and their flags.
+    pub const BLOCK_STYLES: [(&str, u8); 6] = [
+        ("bypass", BlockStyle::BYPASS),
+        ("reset", BlockStyle::RESET),
+        ("terminate", BlockStyle::TERMINATE),
+        ("causal", BlockStyle::CAUSAL),
+        ("predictable", BlockStyle::PREDICTABLE),
+        ("segmentation", BlockStyle::SEGMENTATION),
+    ];
+
     fn new(header: &Header) -> Self {
         let (tile, first) = (header.tile_style(), header.component_style(0));
         let style = first.block_style;
-        let switches = [
-            (BlockStyle::BYPASS, "bypass"),
-            (BlockStyle::RESET, "reset"),
-            (BlockStyle::TERMINATE, "terminate"),
-            (BlockStyle::CAUSAL, "causal"),
-            (BlockStyle::PREDICTABLE, "predictable"),
-            (BlockStyle::SEGMENTATION, "segmentation"),
-        ];
         let size = |cell: &CellSize| (1 << cell.x, 1 << cell.y);
         Self {
             profile: header.profile,
@@ -158,10 +160,10 @@ impl Coding {
             tile_offset: header.tile_origin,
             tiles: (header.tiles().width(), header.tiles().height()),
             block_size: size(&first.block_size),
-            block_styles: switches
+            block_styles: Self::BLOCK_STYLES
                 .iter()
-                .filter(|s| style.has(s.0))
-                .map(|s| s.1)
+                .filter(|s| style.has(s.1))
+                .map(|s| s.0)
                 .collect(),
             precinct_sizes: first.precincts.iter().map(size).collect(),
         }

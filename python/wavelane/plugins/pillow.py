@@ -1,19 +1,21 @@
 """Makes Pillow open and save JPEG 2000 with wavelane."""
 
-from typing import Any
+import os
+from typing import IO, Any
 
 import numpy as np
 
 # Importing Pillow's own plug-in now keeps it from registering over this one later.
 from PIL import Image, ImageFile, ImagePalette, Jpeg2KImagePlugin
 
-from .. import Error, Info, Metadata, _native, decode, info
+from .. import Error, Info, Metadata, _native, decode, encode, info
 from ..typing import Array
 
 FORMAT = "JPEG2000"
 METRES_PER_INCH = 0.0254
 # Pillow has no mode for these, so they become sRGB.
 CONVERTED_COLORS = {"inverted-gray", "cmy", "ycck", "lab"}
+SAVED_COLORS = {"CMYK": "cmyk", "YCbCr": "sycc"}
 
 
 def register(*, threads: int | None = None) -> None:
@@ -21,6 +23,7 @@ def register(*, threads: int | None = None) -> None:
     Jpeg2000File.threads = threads
     Image.register_open(FORMAT, Jpeg2000File, Jpeg2KImagePlugin._accept)
     Image.register_decoder("wavelane", _Decoder)
+    Image.register_save(FORMAT, _save)
     Image.register_extensions(FORMAT, [".jph", ".jhc"])
 
 
@@ -165,3 +168,60 @@ def _fill(pixels: Array, depths: list[tuple[int, bool]], bits: int) -> Array:
     pixels += half
     pixels >>= depth - bits
     return pixels.astype(result)
+
+
+def _save(image: Image.Image, file: IO[bytes], filename: str | bytes) -> None:
+    keys, suffix = image.encoderinfo, os.path.splitext(os.fsdecode(filename))[1].lower()
+    ht = keys.get("ht", suffix in (".jph", ".jhc"))
+    if lacking := _lacking(keys):
+        if ht:
+            raise ValueError(f"HTJ2K cannot be saved with {lacking}")
+        Jpeg2KImagePlugin._save(image, file, filename)
+        return
+    if image.mode not in ("L", "LA", "RGB", "RGBA", "I;16", "I;16L", "I;16B", *SAVED_COLORS):
+        raise OSError(f"cannot write mode {image.mode} as JPEG 2000")
+
+    is_bare = keys.get("no_jp2") or suffix in (".j2k", ".j2c", ".jpc", ".jhc")
+    comment, dpi = keys.get("comment"), keys.get("dpi")
+    # Pillow writes a string as UTF-8, and these characters make the same bytes.
+    comment = comment.encode() if isinstance(comment, str) else comment
+    metadata = Metadata(
+        icc=keys.get("icc_profile", None if is_bare else image.info.get("icc_profile")),
+        capture_resolution=dpi and (dpi[0] / METRES_PER_INCH, dpi[1] / METRES_PER_INCH),
+        comments=[comment.decode("iso8859-15")] if comment else [],
+    )
+    resolutions, precinct = keys.get("num_resolutions"), keys.get("precinct_size")
+    options: dict[str, Any] = {
+        "levels": resolutions - 1 if resolutions else None,
+        "precinct_sizes": precinct and [precinct],
+        "block_size": keys.get("codeblock_size"),
+        "component_transform": keys.get("mct"),
+        **{key: keys.get(key) for key in ("tile_size", "progression", "plt")},
+    }
+    (quality,) = keys.get("quality_layers") or [0]
+    if quality > 0 and keys.get("quality_mode") == "dB":
+        options["psnr"] = quality
+    elif quality > 1 or keys.get("irreversible"):
+        options["ratio"] = max(quality, 1)
+    data = encode(
+        np.asarray(image),
+        ht=ht,
+        container="codestream" if is_bare else "jp2",
+        color=SAVED_COLORS.get(image.mode),
+        metadata=metadata,
+        threads=Jpeg2000File.threads,
+        **options,
+    )
+    file.write(data)
+
+
+def _lacking(keys: dict[str, Any]) -> str | None:
+    """The key, if any, that only Pillow's own encoder can honour."""
+    asked = {
+        "offset": any(keys.get("offset") or ()),
+        "tile_offset": any(keys.get("tile_offset") or ()),
+        "signed": keys.get("signed"),
+        "cinema_mode": keys.get("cinema_mode", "no") != "no",
+        "several quality_layers": len(keys.get("quality_layers") or ()) > 1,
+    }
+    return next((key for key, is_asked in asked.items() if is_asked), None)

@@ -1,13 +1,21 @@
 """Makes pydicom decode and encode its five JPEG 2000 transfer syntaxes with wavelane."""
 
 import math
+from typing import Any
 
 import numpy as np
 from pydicom import uid
 from pydicom.pixels.common import CoderBase
 from pydicom.pixels.decoders.base import DecodeRunner, get_decoder
+from pydicom.pixels.encoders.base import (
+    _PIXEL_DATA_ENCODERS,
+    ENCODING_PROFILES,
+    Encoder,
+    EncodeRunner,
+)
 
-from .. import _native, decode
+from .. import _native, decode, encode
+from ._segments import unpadded
 
 LABEL = "wavelane"
 LOSSLESS = [uid.JPEG2000Lossless, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL]
@@ -28,6 +36,11 @@ def register(*, threads: int | None = None) -> None:
     _threads = threads
     for syntax in LOSSLESS + LOSSY:
         _put_first(get_decoder(syntax), "decode_frame")
+        # pydicom has no encoders for HTJ2K, whose rules are those of JPEG 2000 (PS3.5 8.2.14).
+        like = uid.JPEG2000 if syntax in LOSSY else uid.JPEG2000Lossless
+        ENCODING_PROFILES.setdefault(syntax, ENCODING_PROFILES[like])
+        encoder, _ = _PIXEL_DATA_ENCODERS.setdefault(syntax, (Encoder(syntax), "3.0"))
+        _put_first(encoder, "encode_frame")
 
 
 def _put_first(coder: CoderBase, function: str) -> None:
@@ -39,7 +52,7 @@ def _put_first(coder: CoderBase, function: str) -> None:
 
 def decode_frame(src: bytes, runner: DecodeRunner) -> bytearray:
     # The data set says what the components are. Only RCT and ICT are the codec's to undo.
-    file = _native.Image(src)
+    file = _native.Image(unpadded(src))
     layout = file.layout(assume_color="unknown")
     shape, dtype = layout["shape"], np.dtype(layout["dtype"])
     expected = runner.rows, runner.columns, runner.samples_per_pixel
@@ -55,3 +68,38 @@ def decode_frame(src: bytes, runner: DecodeRunner) -> bytearray:
     if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):
         runner.set_option("photometric_interpretation", "RGB")
     return frame
+
+
+def encode_frame(src: bytes, runner: EncodeRunner) -> bytes:
+    depth, samples = runner.bits_stored, runner.samples_per_pixel
+    size = len(src) // (runner.rows * runner.columns * samples)
+    pixels = np.frombuffer(src, f"<{'ui'[runner.pixel_representation]}{size}")
+    if unused := 8 * size - depth:
+        # A data set's other bits may hold anything, and pydicom ignores them too.
+        pixels = pixels << unused >> unused
+    if samples > 1 and runner.planar_configuration == 1 and not runner.is_array:
+        pixels = pixels.reshape(samples, -1).T
+    return encode(
+        pixels.reshape(runner.rows, runner.columns, samples),
+        preset="dicom",
+        ht=runner.transfer_syntax not in (uid.JPEG2000Lossless, uid.JPEG2000),
+        depth=depth,
+        # These two name RGB pixels that the codec is to transform.
+        component_transform=runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"),
+        threads=_threads,
+        **_rate(runner),
+    )
+
+
+def _rate(runner: EncodeRunner) -> dict[str, Any]:
+    """`compress` passes its `j2k_cr` and `j2k_psnr` on for classic JPEG 2000 only."""
+    options = {name: runner.get_option(name) for name in ("ratio", "bytes", "psnr")}
+    options = {name: value for name, value in options.items() if value is not None}
+    for name, listed, best in [("ratio", "j2k_cr", min), ("psnr", "j2k_psnr", max)]:
+        if values := runner.get_option(listed):
+            options |= {name: best(values), "layers": len(values)}
+    if runner.transfer_syntax in LOSSLESS and options:
+        raise ValueError(f"{runner.transfer_syntax.name} cannot have a ratio, size or PSNR")
+    if runner.transfer_syntax in LOSSY and not options:
+        raise ValueError(f"{runner.transfer_syntax.name} needs ratio=, bytes= or psnr=")
+    return options
