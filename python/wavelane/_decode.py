@@ -47,7 +47,7 @@ def decode(
     """
     keywords: Any = options
     # A small image notices the time that passing these takes.
-    if reduce or partial or not (format is region is layers is None):
+    if reduce or partial or format is not None or region is not None or layers is not None:
         keywords.update(format=format, region=region, reduce=reduce, layers=layers, partial=partial)
     return _native.decode(source, out, threads, device, keywords)
 
