@@ -51,6 +51,8 @@ pub struct Header {
     pub components: Vec<Component>,
     /// The comments.
     pub comments: Vec<Comment>,
+    /// The contents of CRG, if any: where each component's samples lie between grid points.
+    pub registration: Vec<u8>,
     /// Whether TLM lists the tile-parts.
     pub has_tlm: bool,
     /// The coding parameters.
@@ -84,6 +86,7 @@ impl Header {
             match segment.marker {
                 marker::TLM => pointers.tlm.add(segment)?,
                 marker::PPM => pointers.ppm.add(segment)?,
+                marker::CRG => header.registration = segment.bytes.to_vec(),
                 marker::COM => {
                     let is_text = segment.u16().is_ok_and(|kind| kind == 1);
                     header.comments.push(Comment {
@@ -141,6 +144,7 @@ impl Header {
             tile_size,
             components,
             comments: Vec::new(),
+            registration: Vec::new(),
             has_tlm: false,
             parameters: Parameters::default(),
         };

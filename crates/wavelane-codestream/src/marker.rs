@@ -15,6 +15,7 @@ pub const RGN: u16 = 0xFF5E;
 pub const POC: u16 = 0xFF5F;
 pub const PPM: u16 = 0xFF60;
 pub const PPT: u16 = 0xFF61;
+pub const CRG: u16 = 0xFF63;
 pub const COM: u16 = 0xFF64;
 pub const SOT: u16 = 0xFF90;
 pub const SOP: u16 = 0xFF91;

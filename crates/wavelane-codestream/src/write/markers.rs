@@ -44,6 +44,9 @@ pub fn main_header(
         segment(&mut out, marker::CAP, &[0, 2, 0, 0, high, low])?;
     }
     parameters(&mut out, &header.parameters, header.components.len())?;
+    if !header.registration.is_empty() {
+        segment(&mut out, marker::CRG, &header.registration)?;
+    }
     if header.has_tlm {
         tlm(&mut out, parts, writer.tile_count())?;
     }

@@ -30,7 +30,7 @@ struct Part {
 }
 
 /// Appends a tile, whose blocks start at `first_block`, and moves that on to the next tile's.
-/// Gives the length of each tile-part.
+/// Gives the length of each tile-part. A tile without samples has none: OpenJPEG refuses an empty one.
 pub fn write(
     writer: &Writer,
     layout: &Layout,
@@ -91,9 +91,6 @@ pub fn write(
         return Err(Error::Request(
             "the progression changes leave out some packets".into(),
         ));
-    }
-    if parts.is_empty() {
-        parts.push(Part::new(stream));
     }
 
     let mut lengths = Vec::new();

@@ -158,6 +158,7 @@ fn codestream(shape: &Input, kept: &Kept, passes: usize) -> Codestream<'static> 
             dy: 1,
         }],
         comments: Vec::new(),
+        registration: Vec::new(),
         has_tlm: false,
         parameters,
     };

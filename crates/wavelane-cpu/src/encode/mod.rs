@@ -5,6 +5,7 @@
 //! lossy file another, `survey`, first gathers statistics, from which `rate` chooses the step size.
 
 mod compare;
+mod crew;
 mod output;
 mod patch;
 mod picture;
@@ -28,11 +29,7 @@ use wavelane_math::Isa;
 
 pub use self::picture::{Channel, Picture, Pixels, PlaneSize, ReadRows};
 use self::{
-    output::Output,
-    steps::Steps,
-    sweep::{Crew, Sweep},
-    truncate::Truncation,
-    wavelet::Sample,
+    crew::Crew, output::Output, steps::Steps, sweep::Sweep, truncate::Truncation, wavelet::Sample,
 };
 
 /// What a file must achieve.
@@ -120,7 +117,9 @@ impl Engine {
     /// With one thread, all work is done on the caller's. Otherwise it is done in the current rayon
     /// pool, which must have that many.
     pub fn run(&mut self, job: Job, threads: usize) -> Result<Encoded> {
-        self.crew.resize(threads.max(1));
+        // Each thread needs memory, and more rows in a wave.
+        let fits = sweep::memory(&job, threads, size_of::<f32>()) <= job.memory_limit / 2;
+        self.crew.resize(if fits { threads.max(1) } else { 1 });
         let encoded = Run::new(job, &self.crew).and_then(Run::finish);
         if encoded.is_err() {
             // The block coders may still hold blocks.
@@ -237,7 +236,9 @@ impl<'a> Run<'a> {
 
     /// Whether every pass is a place to cut, and so needs its gain.
     fn needs_gains(&self) -> bool {
-        !self.is_ht() && (self.layers() > 1 || self.style().wavelet == Wavelet::Irreversible)
+        let is_cut = matches!(self.job.target, Target::Bytes(_))
+            && self.style().wavelet == Wavelet::Irreversible;
+        !self.is_ht() && (self.layers() > 1 || is_cut)
     }
 
     /// Chooses the 9/7 wavelet with a step, or else the 5/3.
@@ -307,10 +308,15 @@ impl<'a> Run<'a> {
             _ => self.code::<i64>(&steps),
         }?;
         steps::make_room(&mut self.job.writer, &output.bits);
-        if self.needs_gains() {
-            Truncation::new(&output, self.layers()).keep_all(&mut output.coded);
-        }
+        self.spread(&mut output);
         Ok(output)
+    }
+
+    /// Divides all passes among the layers.
+    fn spread(&self, output: &mut Output) {
+        if self.layers() > 1 {
+            Truncation::new(output, self.layers()).keep_all(&mut output.coded);
+        }
     }
 
     /// Decodes the file, and gives its PSNR.

@@ -9,28 +9,29 @@ use wavelane_codestream::{
 use wavelane_math::Isa;
 
 use super::{
+    crew::lock,
     patch::Block,
+    quantize::{self, FRACTION_BITS, Rounding},
     steps::{Scale, Steps},
-    sweep::{Sweep, lock},
+    sweep::Sweep,
     truncate,
     wavelet::Sample,
 };
-use crate::{
-    block_encoder::{self, BlockEncoder, Input, Pass},
-    memory::Buffer,
-};
-
-/// The bits below a step that a classic block's gains take into account.
-const FRACTION_BITS: u8 = 4;
+use crate::block_encoder::{self, BlockEncoder, Input, Pass};
 
 /// A tag has the sub-band from this bit up, and the block's index below.
 const BAND_SHIFT: u32 = 40;
 
+/// The index of the block with this tag.
+pub fn index_of(tag: u64) -> usize {
+    (tag & ((1 << BAND_SHIFT) - 1)) as usize
+}
+
 /// One thread's quantiser and block coder.
 pub struct Coder {
     pub isa: Isa,
-    encoder: BlockEncoder,
-    integers: Buffer,
+    pub encoder: BlockEncoder,
+    scratch: quantize::Scratch,
 }
 
 impl Coder {
@@ -38,7 +39,7 @@ impl Coder {
         Self {
             isa,
             encoder: BlockEncoder::new(isa),
-            integers: Buffer::default(),
+            scratch: quantize::Scratch::default(),
         }
     }
 
@@ -51,13 +52,11 @@ impl Coder {
         gains: bool,
         done: &mut dyn FnMut(block_encoder::Coded),
     ) -> Result<()> {
-        let fraction_bits = if gains && T::PAIRS == 2 {
-            FRACTION_BITS
-        } else {
-            0
+        let rounding = Rounding {
+            factor: scale.factor,
+            keeps_fraction: gains && T::PAIRS == 2,
         };
-        let factor = scale.factor * f32::from(1_u8 << fraction_bits);
-        let (samples, stride) = T::quantize(self.isa, block, factor, &mut self.integers)?;
+        let (samples, stride) = T::quantize(self.isa, block, rounding, &mut self.scratch)?;
         let input = Input {
             tag: (block.band as u64) << BAND_SHIFT | block.index as u64,
             samples,
@@ -66,7 +65,7 @@ impl Coder {
             height: block.height,
             orientation: block.orientation,
             style,
-            fraction_bits,
+            fraction_bits: u8::from(rounding.keeps_fraction) * FRACTION_BITS,
             lowest_plane: 0,
             last_pass: Pass::CleanUp,
             gains,
@@ -152,7 +151,7 @@ impl Output {
         gains: bool,
     ) -> Result<()> {
         let band = (coded.tag >> BAND_SHIFT) as usize;
-        let index = (coded.tag & ((1 << BAND_SHIFT) - 1)) as usize;
+        let index = index_of(coded.tag);
         let (cuts, count) = (&mut self.coded.cuts, coded.passes.len());
         let first = cuts.len();
         if cuts.try_reserve(count).is_err() || u32::try_from(first + count).is_err() {

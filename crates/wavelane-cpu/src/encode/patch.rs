@@ -45,8 +45,8 @@ impl<'a, T> Block<'a, T> {
 pub enum Rows<'a, T> {
     /// The picture, with the patch's channels.
     Picture(&'a Window<'a>, &'a [Channel]),
-    /// The LL sub-band of the level above, from a row on. The components take turns by the row.
-    Level(&'a [T], u32),
+    /// The LL sub-band of the level above, from a row on. Each row has its components in turn.
+    Level(Vec<&'a [T]>, u32),
 }
 
 /// A piece of work.
@@ -164,13 +164,12 @@ impl<T: Sample> Patch<'_, T> {
     ) -> Result<()> {
         let (count, length) = (self.components.len(), columns.len());
         match self.rows {
-            Rows::Level(rows, first) => {
+            Rows::Level(ref rows, first) => {
                 let width = self.rect.width() as usize;
-                let start = (y - first) as usize * count * width;
-                let rows = &rows[start + (columns.start - self.rect.x0) as usize..];
+                let row = &rows[(y - first) as usize][(columns.start - self.rect.x0) as usize..];
                 for index in 0..count {
                     lines[index * pitch + lead..][..length]
-                        .copy_from_slice(&rows[index * width..][..length]);
+                        .copy_from_slice(&row[index * width..][..length]);
                 }
             }
             Rows::Picture(window, channels) => {
@@ -293,13 +292,17 @@ fn split<S: Simd, T: Sample>(
             let bands = &mut scratch.bands.get_mut::<T>()[3 * index * size + row * pitch..];
             let (hl, bands) = bands.split_at_mut(size);
             let (lh, hh) = bands.split_at_mut(size);
-            // This component's fetched lines are spent, so one of them takes LL.
-            let spent = &mut fetched[index * line..][..outputs];
-            across::<S, T>(simd, T::PAIRS - 1, low_row, [spent, hl]);
             across::<S, T>(simd, T::PAIRS - 1, high_row, [&mut lh[..outputs], hh]);
-            if ll.rows().contains(&(y as u32))
-                && let Some(out) = low.next()
-            {
+            let has_low = ll.rows().contains(&(y as u32));
+            let out = has_low.then(|| low.next()).flatten().unwrap_or_default();
+            // This component's fetched lines are spent, so one takes an LL row of ragged length.
+            let (spent, is_whole) = (
+                &mut fetched[index * line..][..outputs],
+                out.len() == outputs,
+            );
+            let target = if is_whole { &mut *out } else { &mut *spent };
+            across::<S, T>(simd, T::PAIRS - 1, low_row, [target, hl]);
+            if !is_whole {
                 out.copy_from_slice(&spent[(ll.x0 - area.x0) as usize..][..out.len()]);
             }
         }

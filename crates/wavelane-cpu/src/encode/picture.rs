@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
-use wavelane_codestream::{Error, Result, grow};
+use wavelane_codestream::{Error, Result};
 use wavelane_math::Isa;
 use wavelane_pixel::{Depth, deinterleave};
 
@@ -85,6 +86,14 @@ impl<'a> Picture<'a> {
     }
 }
 
+/// Zeros from the system, whose pages are first touched by the thread that fills them.
+pub fn zeros<T: Zeroable>(count: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(count).map_err(|()| {
+        let bytes = count.saturating_mul(size_of::<T>());
+        Error::Limit(format!("the system cannot give {bytes} bytes of memory"))
+    })
+}
+
 /// The rows of each plane that are at hand.
 #[derive(Default)]
 pub struct Window<'a> {
@@ -130,7 +139,11 @@ impl<'a> Window<'a> {
             (held.first, held.stride) = (keep[plane].min(rows.start), size.row_bytes);
             let bytes = |end: u32| (end - held.first) as usize * size.row_bytes;
             let (kept, all) = (bytes(rows.start), bytes(rows.end));
-            grow(&mut held.own, all)?;
+            if held.own.len() < all {
+                held.own = Vec::new();
+                // The second wave has a few more rows than the first.
+                held.own = zeros(all.saturating_add(all / 16))?;
+            }
             if kept > 0 {
                 held.own[..kept].copy_from_slice(&before.row(plane, held.first)[..kept]);
             }

@@ -1,14 +1,14 @@
 //! Rate control: the search for the step, and for where classic blocks end.
 //!
-//! Classic blocks are coded at a step a little finer than the survey asks for, so that truncation
-//! has passes to choose from but drops few. HT blocks cannot be cut, so the step is all there is.
+//! Classic blocks are coded at a step a little finer than a budget allows, so that truncation makes
+//! the size exact but drops few passes. HT blocks cannot be cut, so the step is all there is.
 
 use wavelane_codestream::{Error, Result};
 
 use super::{
     Attempt, Run,
     output::Output,
-    steps::{FINEST, deepest_peak},
+    steps::{COARSEST, FINEST, deepest_peak},
     survey::Survey,
     truncate::Truncation,
 };
@@ -17,21 +17,16 @@ use super::{
 const CLASSIC_FILL: f64 = 0.99;
 const HT_FILL: f64 = 0.97;
 
-/// The share that an HT file aims at, which leaves room for the error of the prediction.
-const HT_AIM: f64 = 0.988;
+/// The least share that classic blocks should come to. Truncating more than the excess that doubt
+/// adds to this would cost up to 0.2 dB.
+const CLASSIC_AIM: f64 = 0.997;
 
 /// The usual size of blocks, over the survey's entropy.
-const CLASSIC_RATIO: f64 = 0.92;
-const HT_RATIO: f64 = 1.02;
-
-/// Classic blocks are coded at this fraction of the step that would meet the target uncut.
-const CLASSIC_STEP: f64 = 0.8;
+const CLASSIC_RATIO: f64 = 0.93;
+const HT_RATIO: f64 = 1.0;
 
 /// How far above its target a PSNR may be, in dB, without another try.
 const PSNR_SLACK: f64 = 0.05;
-
-/// A step at which every coefficient is zero.
-const COARSEST: f64 = 1e30;
 
 /// What is known of a value that is being searched for.
 struct Bracket {
@@ -86,11 +81,10 @@ impl Run<'_> {
 
     fn survey(&mut self, keeps_sample: bool) -> Result<Survey> {
         let steps = self.set_steps(Some(1.0))?;
-        let (samples, spare) = (self.samples(), self.spare_memory(size_of::<f32>())?);
-        let kept = (samples / 32)
-            .clamp(1 << 18, 1 << 21)
-            .min(spare / 16)
-            .max(1);
+        self.spare_memory(size_of::<f32>())?;
+        let samples = self.samples();
+        let kept = (samples / 24).clamp(1 << 18, 1 << 21);
+        let kept = kept.min(self.job.memory_limit / 32).max(1);
         let one_in = keeps_sample.then_some(samples.div_ceil(kept));
         Survey::new(self.sweep(0.2), &steps, one_in)
     }
@@ -121,7 +115,7 @@ impl Run<'_> {
                 )));
             }
         }
-        let survey = self.survey(self.is_ht())?;
+        let survey = self.survey(true)?;
         let ((mut output, step), fill) = match self.is_ht() {
             true => (self.fit_ht(&survey, budget, least)?, HT_FILL),
             false => (self.fit_classic(&survey, budget, least)?, CLASSIC_FILL),
@@ -154,10 +148,19 @@ impl Run<'_> {
         Ok(output)
     }
 
-    /// Also gives the step. `least` is the size of the headers.
-    fn fit_ht(&mut self, survey: &Survey, budget: u64, least: u64) -> Result<(Output, f64)> {
-        let aim = (HT_AIM * budget as f64 - least as f64).max(0.0);
-        let mut step = survey.step_for_bytes(aim / HT_RATIO);
+    /// How far a file's size may be from the prediction. Sparse blocks are harder to predict.
+    fn doubt(&self, budget: u64) -> f64 {
+        if budget >= self.samples() / 8 {
+            0.007
+        } else {
+            0.013
+        }
+    }
+
+    /// The step at which the blocks should take `aim` bytes, if they usually take `ratio` times
+    /// their entropy.
+    fn predict(&mut self, survey: &Survey, aim: f64, ratio: f64) -> Result<f64> {
+        let mut step = survey.step_for_bytes(aim / ratio);
         for _ in 0..3 {
             let (steps, style) = (self.set_steps(Some(step))?, self.style().block_style);
             let Some(ratio) = survey.calibrate(step, &steps, style, self.crew)? else {
@@ -169,6 +172,13 @@ impl Run<'_> {
                 break;
             }
         }
+        Ok(step)
+    }
+
+    /// Also gives the step. `least` is the size of the headers.
+    fn fit_ht(&mut self, survey: &Survey, budget: u64, least: u64) -> Result<(Output, f64)> {
+        let aim = ((1.0 - self.doubt(budget)) * budget as f64 - least as f64).max(0.0);
+        let mut step = self.predict(survey, aim, HT_RATIO)?;
         let mut bracket = Bracket::OPEN;
         loop {
             let output = self.code_at(step)?;
@@ -192,7 +202,9 @@ impl Run<'_> {
     fn fit_classic(&mut self, survey: &Survey, budget: u64, least: u64) -> Result<(Output, f64)> {
         let count = self.job.writer.header.components.len() as u64;
         let room = (budget - least).min(self.job.component_bytes.saturating_mul(count)) as f64;
-        let mut step = (CLASSIC_STEP * survey.step_for_bytes(room / CLASSIC_RATIO)).max(FINEST);
+        let aim = (CLASSIC_AIM + self.doubt(budget)) * room;
+        let mut step = self.predict(survey, aim, CLASSIC_RATIO)?;
+        let mut bracket = Bracket::OPEN;
         loop {
             let mut output = self.code_at(step)?;
             let truncation = Truncation::new(&output, self.layers());
@@ -203,7 +215,8 @@ impl Run<'_> {
                 return Ok((output, step));
             }
             let ratio = (fill * room + 1.0) / (survey.bytes(step) + 1.0);
-            step = (CLASSIC_STEP * survey.step_for_bytes(room / ratio).min(step)).max(FINEST);
+            let next = bracket.next(step, false, survey.step_for_bytes(aim / ratio));
+            step = next.unwrap_or(FINEST).max(FINEST);
         }
     }
 
@@ -259,10 +272,7 @@ impl Run<'_> {
         let survey = self.survey(false)?;
         let signal = self.samples() as f64 * deepest_peak(&self.job.writer.header).powi(2);
         let error = |psnr: f64| signal / 10_f64.powf(psnr / 10.0);
-        let reached = match self.is_ht() {
-            true => self.reach_ht(&survey, target, &error)?,
-            false => self.reach_classic(&survey, target, &error)?,
-        };
+        let reached = self.search_psnr(&survey, target, &error)?;
         match reached {
             Some(attempt) => Ok(attempt),
             None if self.may_be_lossless() => {
@@ -277,7 +287,7 @@ impl Run<'_> {
     }
 
     /// `error` gives the sum of squared errors at a PSNR.
-    fn reach_ht(
+    fn search_psnr(
         &mut self,
         survey: &Survey,
         target: f64,
@@ -287,7 +297,8 @@ impl Run<'_> {
         let (mut step, mut bracket, mut is_last) =
             (survey.step_for_error(aim), Bracket::OPEN, false);
         loop {
-            let output = self.code_at(step)?;
+            let mut output = self.code_at(step)?;
+            self.spread(&mut output);
             let psnr = self.measure(&output)?;
             let is_final = is_last || psnr <= target + PSNR_SLACK || output.coded.cuts.is_empty();
             if psnr >= target && is_final {
@@ -302,42 +313,6 @@ impl Run<'_> {
                 .or(bracket.low)
                 .unwrap_or(FINEST)
                 .clamp(FINEST, COARSEST);
-        }
-    }
-
-    fn reach_classic(
-        &mut self,
-        survey: &Survey,
-        target: f64,
-        error: &dyn Fn(f64) -> f64,
-    ) -> Result<Option<Attempt>> {
-        let aim = error(target + PSNR_SLACK / 2.0);
-        let mut step = (CLASSIC_STEP * survey.step_for_error(aim)).max(FINEST);
-        loop {
-            let mut output = self.code_at(step)?;
-            let truncation = Truncation::new(&output, self.layers());
-            let all = truncation.bytes();
-            let (mut bytes, mut lost) = truncation.bytes_losing(aim - survey.error(step));
-            let (mut bracket, mut is_last) = (Bracket::OPEN, false);
-            let short = loop {
-                truncation.keep(&mut output.coded, bytes, &[]);
-                let psnr = self.measure(&output)?;
-                if psnr >= target && (is_last || psnr <= target + PSNR_SLACK || bytes < 1.0) {
-                    return Ok(Some((output, Some(psnr))));
-                } else if psnr < target && (is_last || bytes >= all) {
-                    break error(psnr);
-                }
-                let guess;
-                (guess, lost) = truncation.bytes_losing(lost + aim - error(psnr));
-                let next = bracket.next(bytes.max(0.5), psnr < target, guess);
-                is_last = next.is_none();
-                bytes = next.or(bracket.high).unwrap_or(all).min(all);
-            };
-            if step <= FINEST {
-                return Ok(None);
-            }
-            let guess = survey.step_for_error(survey.error(step) * aim / short);
-            step = (CLASSIC_STEP * guess.min(step)).max(FINEST);
         }
     }
 }

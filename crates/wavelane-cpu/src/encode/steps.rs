@@ -11,6 +11,9 @@ use wavelane_codestream::{
 /// A step so fine that the decoded samples are, in practice, exact.
 pub const FINEST: f64 = 0.125;
 
+/// A step that stands for dropping every coefficient.
+pub const COARSEST: f64 = 1e30;
+
 /// The largest exponent of a step: floats have no more precision.
 const MOST_EXPONENT: i32 = 24;
 
@@ -119,7 +122,7 @@ impl Steps {
         let scales = bands.zip(costs).map(|(band, (cost, level, component))| {
             let finer = level - u8::from(band.orientation != Orientation::LL);
             Scale {
-                factor: band.scaled_step(finer.into()).recip(),
+                factor: f32::from(step != Some(COARSEST)) / band.scaled_step(finer.into()),
                 weight: (cost * band.step.unwrap_or(1.0).powi(2)) as f32,
                 level,
                 component,
@@ -131,8 +134,7 @@ impl Steps {
 
 /// The exponent and mantissa of a step in a sub-band of `range` bits (equation E-3).
 ///
-/// No 9/7 coefficient reaches twice its sub-band's nominal range. So one guard bit is enough, and
-/// the coarsest step leaves only zeros.
+/// No 9/7 coefficient reaches twice its sub-band's nominal range. So one guard bit is enough.
 fn encode(step: f64, range: u8) -> u16 {
     let least = 0.5_f64.powi(MOST_EXPONENT);
     let relative = (step / (1_u64 << range) as f64).clamp(least, 4095.0 / 4096.0);

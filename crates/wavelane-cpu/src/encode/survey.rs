@@ -1,7 +1,7 @@
 //! Statistics of the coefficients, which predict a file's size and error at any step.
 //!
 //! Every block adds the entropy of its magnitudes at each of many steps. That misses what contexts
-//! gain, so for HT a sample of the blocks is also kept, and coded to correct the prediction.
+//! gain, so a sample of the blocks is also kept, and coded to correct the prediction.
 
 use std::sync::{
     Mutex,
@@ -14,10 +14,13 @@ use wavelane_codestream::{BlockStyle, Orientation, Result};
 use wavelane_math::dispatch;
 
 use super::{
+    crew::{Crew, lock},
+    output::index_of,
     patch::{Block, LANES},
     steps::{FINEST, Steps},
-    sweep::{Crew, Sweep, lock},
+    sweep::Sweep,
 };
+use crate::block_encoder::Coded;
 
 /// Magnitudes are counted in four bins to the octave. Bin 0 is all below the finest step.
 const BINS: usize = 256;
@@ -28,8 +31,8 @@ const MOST_COUNTED: usize = 1024;
 /// Sums are in 256ths, as integers, so that their order does not matter.
 const UNIT: u64 = 256;
 
-/// About what an HT block adds to its packet's header, in bytes.
-const HEADER_BYTES: f64 = 1.8;
+/// About what a block adds to its packet's header, in bytes.
+const HEADER_BYTES: u64 = 2;
 
 /// The lowest magnitude in a bin, from bin 1 up.
 fn edge(bin: usize) -> f64 {
@@ -93,28 +96,39 @@ impl Survey {
         sweep.run::<f32>(&|coder, block| {
             let scale = steps.0[block.band];
             let factor = scale.factor * scale.weight.sqrt();
-            let mut counts = [0; BINS];
-            let counted = dispatch!(coder.isa, simd => count(simd, block, factor, &mut counts));
-            let used = counts
-                .iter()
-                .rposition(|&count| count > 0)
-                .map_or(0, |bin| bin + 1);
-            let bits = entropies(&counts[..used], counted, &logs);
             let weight = one_in.map(|one_in| (one_in >> scale.level.saturating_sub(1)).max(1));
             // Multiples of the golden ratio spread evenly, whatever the width of the sub-band.
             let place = (block.index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
             let kept = weight.filter(|weight| place <= u64::MAX / weight);
-            let kept = kept.map(|weight| Kept::new(block, weight));
-
-            let share = UNIT * (block.width * block.height) as u64 / counted as u64;
-            let survey = &mut *lock(&survey);
-            for bin in 0..used {
-                let bits = u64::from(bits[bin]) * share / UNIT;
-                survey.counts[bin] += u64::from(counts[bin]) * share;
-                survey.bits[bin] += bits;
-                survey.kept_bits[bin] += bits * kept.as_ref().map_or(0, |kept| kept.weight);
+            // The luck of which rows are counted evens out over all blocks, but not over the few
+            // that are kept. So those count all their rows, in turns.
+            let turns = if kept.is_some() {
+                block.height.min(4)
+            } else {
+                1
+            };
+            for turn in 0..turns {
+                let first = (block.index + turn) % block.height.min(4);
+                let mut counts = [0; BINS];
+                let counted =
+                    dispatch!(coder.isa, simd => count(simd, block, first, factor, &mut counts));
+                let used = counts
+                    .iter()
+                    .rposition(|&count| count > 0)
+                    .map_or(0, |bin| bin + 1);
+                let bits = entropies(&counts[..used], counted, &logs);
+                let share = UNIT * (block.width * block.height) as u64 / (counted * turns) as u64;
+                let survey = &mut *lock(&survey);
+                for bin in 0..used {
+                    let bits = u64::from(bits[bin]) * share / UNIT;
+                    survey.counts[bin] += u64::from(counts[bin]) * share;
+                    survey.bits[bin] += bits;
+                    survey.kept_bits[bin] += bits * kept.unwrap_or(0);
+                }
             }
-            survey.kept.extend(kept);
+            if let Some(kept) = kept.map(|weight| Kept::new(block, weight)) {
+                lock(&survey).kept.push(kept);
+            }
             Ok(())
         })?;
         Ok(survey.into_inner().expect("no holder panics"))
@@ -162,22 +176,34 @@ impl Survey {
         style: BlockStyle,
         crew: &Crew,
     ) -> Result<Option<f64>> {
-        let (bytes, blocks) = (AtomicU64::new(0), AtomicU64::new(0));
-        crew.for_each(self.kept.chunks(8).collect(), &|_, coder, run: &[Kept]| {
-            run.iter().try_for_each(|kept| {
+        let bytes = AtomicU64::new(0);
+        let add = |coded: Coded| {
+            let header = if coded.passes.is_empty() {
+                0
+            } else {
+                HEADER_BYTES
+            };
+            let weight = self.kept[index_of(coded.tag)].weight;
+            bytes.fetch_add(weight * (coded.bytes.len() as u64 + header), Relaxed);
+        };
+        let runs = Vec::from_iter((0..self.kept.len()).step_by(8));
+        crew.for_each(runs, &|_, coder, first| {
+            let mut run = self.kept.iter().enumerate().skip(first).take(8);
+            run.try_for_each(|(index, kept)| {
                 coder.push(
-                    &kept.block(),
+                    &kept.block(index),
                     steps.0[kept.band],
                     style,
                     false,
-                    &mut |coded| {
-                        bytes.fetch_add(kept.weight * coded.bytes.len() as u64, Relaxed);
-                        blocks.fetch_add(kept.weight * coded.passes.len() as u64, Relaxed);
-                    },
+                    &mut &add,
                 )
             })
         })?;
-        let bytes = bytes.into_inner() as f64 + HEADER_BYTES * blocks.into_inner() as f64;
+        crew.for_coders(&|coder| {
+            coder.encoder.flush(&mut &add);
+            Ok(())
+        })?;
+        let bytes = bytes.into_inner() as f64;
         let ratio = 8.0 * bytes / at(&self.kept_bits, step);
         Ok(ratio.is_normal().then_some(ratio))
     }
@@ -198,9 +224,9 @@ impl Kept {
         }
     }
 
-    fn block(&self) -> Block<'_, f32> {
+    fn block(&self, index: usize) -> Block<'_, f32> {
         Block {
-            index: 0,
+            index,
             band: self.band,
             orientation: self.orientation,
             samples: &self.samples,
@@ -211,40 +237,55 @@ impl Kept {
     }
 }
 
-/// Counts the magnitudes of every fourth row, and gives their number.
+/// Counts the magnitudes of every fourth row from `first` on, and gives their number.
 #[inline(never)]
 #[simd]
-fn count<S: Simd>(simd: S, block: &Block<f32>, factor: f32, counts: &mut [u16; BINS]) -> usize {
+fn count<S: Simd>(
+    simd: S,
+    block: &Block<f32>,
+    first: usize,
+    factor: f32,
+    counts: &mut [u32; BINS],
+) -> usize {
     let lanes = S::f32s::LEN;
-    let below = ((FINEST as f32).to_bits() >> 21) - 1;
+    let below = ((FINEST as f32).to_bits() >> 21) as i32 - 1;
     let (mut bins, mut counted) = ([0; MOST_COUNTED + LANES], 0);
-    for y in ((block.index % 4).min(block.height - 1)..block.height).step_by(4) {
-        let row = block.row(y, block.width.next_multiple_of(lanes));
-        for (row, bins) in row
-            .chunks_exact(lanes)
-            .zip(bins[counted..].chunks_exact_mut(lanes))
-        {
-            let octaves = (S::f32s::from_slice(simd, row) * factor).abs().to_bits() >> 21;
-            (octaves.clamp(below, below + BINS as u32 - 1) - below).store_slice(bins);
+    for y in (first..block.height).step_by(4) {
+        let row = block.row(y, block.width.next_multiple_of(2 * lanes));
+        let outs = bins[counted..].chunks_exact_mut(2 * lanes);
+        for (row, out) in row.chunks_exact(2 * lanes).zip(outs) {
+            let low = (S::f32s::from_slice(simd, &row[..lanes]) * factor).abs();
+            let high = (S::f32s::from_slice(simd, &row[lanes..]) * factor).abs();
+            let (low, high): (S::i32s, S::i32s) = (low.bitcast(), high.bitcast());
+            let quarters = (low >> 21).saturating_narrow(high >> 21) - below as i16;
+            quarters.clamp(0, BINS as i16 - 1).store_slice(out);
         }
         counted += block.width;
     }
-    for &bin in &bins[..counted] {
-        counts[bin as usize % BINS] += 1;
+    // With two tables, a run of like samples waits on itself half as much.
+    let mut others = [0; BINS];
+    let (pairs, last) = bins[..counted].as_chunks();
+    for &[one, other] in pairs {
+        counts[usize::from(one as u8)] += 1;
+        others[usize::from(other as u8)] += 1;
     }
+    last.iter()
+        .for_each(|&bin| counts[usize::from(bin as u8)] += 1);
+    (counts.iter_mut().zip(others)).for_each(|(count, other)| *count += other);
     counted
 }
 
 /// For a step at each bin's edge: the entropy of the quantised magnitudes' lengths, plus a bit for
 /// each sign and each bit below the first. `logs` has n log2 n.
-fn entropies(counts: &[u16], counted: usize, logs: &[u32]) -> [u32; BINS] {
+fn entropies(counts: &[u32], counted: usize, logs: &[u32]) -> [u32; BINS] {
     let choose = |all: usize, some: usize| logs[all].saturating_sub(logs[some] + logs[all - some]);
     // The samples that reach each bin, and the bits that tell the rest of them.
     let (mut reach, mut rest, mut bits) = ([0; BINS + 4], [0; BINS + 4], [0; BINS]);
     for (bin, &count) in counts.iter().enumerate().rev() {
-        let here = usize::from(reach[bin + 1] + count);
-        reach[bin] = here as u16;
-        rest[bin] = choose(here, reach[bin + 4].into()) + here as u32 * UNIT as u32 + rest[bin + 4];
+        let here = (reach[bin + 1] + count) as usize;
+        reach[bin] = here as u32;
+        rest[bin] =
+            choose(here, reach[bin + 4] as usize) + here as u32 * UNIT as u32 + rest[bin + 4];
         bits[bin] = choose(counted, here) + rest[bin];
     }
     bits

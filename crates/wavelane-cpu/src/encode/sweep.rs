@@ -4,79 +4,18 @@
 //! has made. A wave is every patch, of any stage, whose rows are at hand. So memory follows the
 //! picture's width, and the next rows can be read meanwhile.
 
-use std::{
-    ops::Range,
-    sync::{Mutex, MutexGuard},
-};
+use std::{cmp::Reverse, ops::Range};
 
-use rayon::prelude::*;
-use wavelane_codestream::{CellSize, Header, Rect, Result, Tile, grow, write::Writer};
-use wavelane_math::Isa;
+use wavelane_codestream::{CellSize, Header, Rect, Result, Tile, write::Writer};
 
 use super::{
     Job, Meter,
+    crew::Crew,
     output::Coder,
-    patch::{self, Block, Patch, Rows, support},
-    picture::{Channel, Picture, Pixels, Window},
+    patch::{Block, Patch, Rows, support},
+    picture::{Channel, Picture, Pixels, Window, zeros},
     wavelet::Sample,
 };
-
-/// Each thread's working memory.
-pub struct Crew {
-    pub isa: Isa,
-    hands: Vec<Mutex<(patch::Scratch, Option<Coder>)>>,
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("no holder panics")
-}
-
-impl Crew {
-    pub fn new(isa: Isa) -> Self {
-        Self {
-            isa,
-            hands: Vec::new(),
-        }
-    }
-
-    pub fn resize(&mut self, threads: usize) {
-        self.hands.resize_with(threads, Mutex::default);
-    }
-
-    pub fn threads(&self) -> usize {
-        self.hands.len()
-    }
-
-    fn share<T: Send>(&self, items: Vec<T>, work: impl Fn(T) -> Result<()> + Sync) -> Result<()> {
-        match self.threads() {
-            1 => items.into_iter().try_for_each(work),
-            _ => items.into_par_iter().with_max_len(1).try_for_each(&work),
-        }
-    }
-
-    /// Does the work for each item, with the working memory of the thread that takes it.
-    pub fn for_each<T: Send>(
-        &self,
-        items: Vec<T>,
-        work: &(dyn Fn(&mut patch::Scratch, &mut Coder, T) -> Result<()> + Sync),
-    ) -> Result<()> {
-        self.share(items, |item| {
-            let thread = rayon::current_thread_index().unwrap_or(0) % self.threads();
-            let (scratch, coder) = &mut *lock(&self.hands[thread]);
-            work(
-                scratch,
-                coder.get_or_insert_with(|| Coder::new(self.isa)),
-                item,
-            )
-        })
-    }
-
-    /// Does the work with each block coder.
-    pub fn for_coders(&self, work: &(dyn Fn(&mut Coder) -> Result<()> + Sync)) -> Result<()> {
-        let hands = self.hands.iter().collect();
-        self.share(hands, |hand| lock(hand).1.as_mut().map_or(Ok(()), work))
-    }
-}
 
 /// The size of a patch in a sub-band: whole blocks, and a constant area.
 fn patch_size(header: &Header) -> CellSize {
@@ -173,7 +112,14 @@ impl Sweep<'_, '_> {
             for tile in &mut tiles {
                 tile.plan(&mut wave)?;
             }
-            let Wave { patches, keep, .. } = wave;
+            let Wave {
+                mut patches, keep, ..
+            } = wave;
+            if crew.threads() > 1 {
+                patches.sort_by_key(|patch| {
+                    Reverse(patch.area.area() * patch.components.len() as u64)
+                });
+            }
             // The first wave also reads the rows that its patches reach below themselves.
             let more = rows + if window.end == 0 { 4 } else { 0 };
             let end = window.end.saturating_add(more).min(height);
@@ -217,8 +163,10 @@ struct Stage<T> {
     rect: Rect,
     /// The part of the sub-bands that has yet to be made.
     left: Rect,
-    /// The rows in `samples`. The highest stage reads the picture instead.
+    /// The rows in `samples`, a ring that has the first of them in the place `head`. The highest
+    /// stage reads the picture instead.
     held: Range<u32>,
+    head: usize,
     samples: Vec<T>,
 }
 
@@ -237,15 +185,8 @@ impl<T: Sample> Stage<T> {
                 _ => halves,
             },
             held: rect.y0..rect.y0,
+            head: 0,
             samples: Vec::new(),
-        }
-    }
-
-    /// The rows from which some rows of the sub-bands are made.
-    fn needs(&self, rows: Range<u32>) -> Range<u32> {
-        match self.resolution {
-            0 => rows,
-            _ => support::<T>(rows, self.rect.rows()),
         }
     }
 
@@ -254,7 +195,7 @@ impl<T: Sample> Stage<T> {
         let start = self.left;
         while !self.left.is_empty() {
             let last = (self.left.y0 | ((1 << size.y) - 1)).min(self.left.y1 - 1);
-            if self.needs(self.left.y0..last + 1).end > end {
+            if needs::<T>(self.rect, self.resolution, self.left.y0..last + 1).end > end {
                 break;
             }
             self.left.y0 = last + 1;
@@ -262,22 +203,32 @@ impl<T: Sample> Stage<T> {
         Rect::new(start.columns(), start.y0..self.left.y0)
     }
 
-    /// Forgets the rows that are spent, and makes room for `count` more of `length` samples. Gives
-    /// the number of samples before that room.
-    fn make_room(&mut self, count: u32, length: usize, size: CellSize) -> Result<usize> {
-        let first = (self.needs(self.left.rows()).start).clamp(self.held.start, self.held.end);
-        let place = |y: u32| (y - self.held.start) as usize * length;
-        if first > self.held.start {
-            (self.samples).copy_within(place(first)..place(self.held.end), 0);
-        }
+    /// Forgets the rows that are spent, and makes room for `count` more of `length` samples.
+    fn make_room(&mut self, count: u32, length: usize, size: CellSize) -> Result<()> {
+        let needed = needs::<T>(self.rect, self.resolution, self.left.rows());
+        let first = needed.start.clamp(self.held.start, self.held.end);
+        let places = self.samples.len() / length;
+        self.head = (self.head + (first - self.held.start) as usize) % places.max(1);
+        let kept = (self.held.end - first) as usize;
         self.held = first..self.held.end + count;
-        if count > 0 && self.samples.is_empty() {
-            let usual = ((4 << size.y) + 8).min(self.rect.height());
-            // This only spares copies; `grow` reports a lack of memory.
-            let _ = self.samples.try_reserve_exact(usual as usize * length);
+        if self.held.len() > places {
+            let usual = ((4 << size.y) + 8).min(self.rect.height()) as usize;
+            let mut larger = zeros(self.held.len().max(usual) * length)?;
+            let rows = self.samples.chunks_exact(length).cycle().skip(self.head);
+            for (to, from) in larger.chunks_exact_mut(length).zip(rows.take(kept)) {
+                to.copy_from_slice(from);
+            }
+            (self.samples, self.head) = (larger, 0);
         }
-        grow(&mut self.samples, self.held.len() * length)?;
-        Ok((self.held.len() - count as usize) * length)
+        Ok(())
+    }
+}
+
+/// The rows of a resolution level from which some rows of its sub-bands are made.
+fn needs<T: Sample>(rect: Rect, resolution: usize, rows: Range<u32>) -> Range<u32> {
+    match resolution {
+        0 => rows,
+        _ => support::<T>(rows, rect.rows()),
     }
 }
 
@@ -317,25 +268,36 @@ impl<T: Sample> Active<T> {
             for (level, stage) in stages.iter_mut().enumerate() {
                 let (rect, resolution) = (stage.rect, stage.resolution);
                 let (length, mut end) = (components.len() * rect.width() as usize, stage.held.end);
-                let mut before = 0;
                 if level == 0 {
                     end = wave.window.end.div_ceil(dy.into());
-                } else if !stage.left.is_empty() {
+                } else if stage.left.is_empty() {
+                    stage.samples = Vec::new();
+                } else {
                     fresh = fresh.intersect(rect);
-                    before = stage.make_room(fresh.height(), length, wave.size)?;
+                    stage.make_room(fresh.height(), length, wave.size)?;
                 }
                 let ready = stage.take_ready(end, wave.size);
                 if level == 0 && !stage.left.is_empty() {
-                    let first = stage.needs(stage.left.rows()).start;
+                    let first = needs::<T>(rect, resolution, stage.left.rows()).start;
                     for channel in channels {
                         wave.keep[channel.plane] = wave.keep[channel.plane].min(first);
                     }
                 }
-                let (held, room) = stage.samples.split_at_mut(before);
-                share_out(room, rect, components.len(), &mut wave.patches[above]);
+                let mut ring = Vec::from_iter(stage.samples.chunks_exact_mut(length.max(1)));
+                let head = stage.head.min(ring.len());
+                ring.rotate_left(head);
+                let mut ring = ring.into_iter();
+                let held = ring
+                    .by_ref()
+                    .take(end.saturating_sub(stage.held.start) as usize);
+                let held = Vec::from_iter(held.map(|row| &*row));
+                share_out(ring, rect, &mut wave.patches[above]);
 
                 let (cells, first) = (ready.cells(wave.size), wave.patches.len());
                 for (x, y) in (cells.rows()).flat_map(|y| cells.columns().map(move |x| (x, y))) {
+                    let area = ready.cell(wave.size, x, y);
+                    let rows = needs::<T>(rect, resolution, area.rows());
+                    let place = |y: u32| (y - stage.held.start) as usize;
                     wave.patches.push(Patch {
                         tile: &self.tile,
                         first_blocks: &self.first_blocks,
@@ -344,9 +306,12 @@ impl<T: Sample> Active<T> {
                         rect,
                         rows: match level {
                             0 => Rows::Picture(wave.window, channels),
-                            _ => Rows::Level(held, stage.held.start),
+                            _ => Rows::Level(
+                                held[place(rows.start)..place(rows.end)].to_vec(),
+                                rows.start,
+                            ),
                         },
-                        area: ready.cell(wave.size, x, y),
+                        area,
                         low: Vec::new(),
                     });
                 }
@@ -357,23 +322,22 @@ impl<T: Sample> Active<T> {
     }
 }
 
-/// Cuts the room for new rows of the LL sub-band `rect` among the patches that make them.
+/// Cuts the new rows of the LL sub-band `rect` among the patches that make them.
 fn share_out<'a, T>(
-    mut room: &'a mut [T],
+    mut room: impl Iterator<Item = &'a mut [T]>,
     rect: Rect,
-    components: usize,
     patches: &mut [Patch<'a, T>],
 ) {
-    for row in patches.chunk_by_mut(|a, b| a.area.y0 == b.area.y0) {
-        let lines = components * row[0].area.intersect(rect).height() as usize;
-        row.iter_mut().for_each(|patch| patch.low.reserve(lines));
-        for _ in 0..lines {
-            for patch in row.iter_mut() {
-                let width = patch.area.intersect(rect).width() as usize;
-                if width > 0 {
-                    patch.low.extend(room.split_off_mut(..width));
-                }
-            }
+    for patches in patches.chunk_by_mut(|a, b| a.area.y0 == b.area.y0) {
+        let height = patches[0].area.intersect(rect).height() as usize;
+        let (rows, width) = (room.by_ref().take(height), rect.width() as usize);
+        let mut lines = Vec::from_iter(rows.flat_map(|row| row.chunks_exact_mut(width)));
+        for patch in patches {
+            let width = patch.area.intersect(rect).width() as usize;
+            let pieces = lines
+                .iter_mut()
+                .filter_map(|line| line.split_off_mut(..width));
+            patch.low.extend(pieces);
         }
     }
 }

@@ -79,20 +79,6 @@ impl Truncation {
         self.steps.iter().map(|step| f64::from(step.cost)).sum()
     }
 
-    /// The bytes that are left when the least useful passes are dropped, as long as that adds no
-    /// more than `loss` to the squared error; and what it does add.
-    pub fn bytes_losing(&self, loss: f64) -> (f64, f64) {
-        let (mut bytes, mut lost) = (self.bytes(), 0.0);
-        for step in self.steps.iter().rev() {
-            let gain = f64::from(step.slope) * f64::from(step.cost);
-            if lost + gain > loss {
-                break;
-            }
-            (bytes, lost) = (bytes - f64::from(step.cost), lost + gain);
-        }
-        (bytes, lost)
-    }
-
     pub fn keep_all(&self, coded: &mut Coded) {
         self.keep(coded, self.bytes(), &[]);
     }

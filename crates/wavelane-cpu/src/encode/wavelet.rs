@@ -1,8 +1,8 @@
 //! The forward transforms, a line at a time (T.800 F.4, G.2 and G.3).
 //!
 //! Lifting steps come in pairs: a prediction of the odd samples, then an update of the even ones.
-//! The 5/3 wavelet has one pair and the 9/7 two, whose scaling is left to the quantiser. Floats are
-//! only multiplied and added, in a fixed order, so every instruction set gives the same bits.
+//! The 5/3 wavelet has one pair and the 9/7 two, whose scaling is left to the quantiser. Floats go
+//! through a fixed order of true fused multiply-adds, so every instruction set gives the same bits.
 
 use std::ops::Neg;
 
@@ -33,6 +33,19 @@ pub trait Sample:
     /// An even sample's new value, from the sum of its neighbours.
     fn update<S: Simd>(pair: usize, even: Self::Vector<S>, sum: Self::Vector<S>)
     -> Self::Vector<S>;
+
+    /// All steps down a vector of columns. `saved` starts with two vectors for each pair.
+    #[inline(always)]
+    fn lift_down<S: Simd>(
+        odd: Self::Vector<S>,
+        even: Self::Vector<S>,
+        [last_even, last_high, ..]: &mut [Self::Vector<S>; 4],
+    ) -> [Self::Vector<S>; 2] {
+        let high = Self::predict::<S>(0, odd, *last_even + even);
+        let low = Self::update::<S>(0, *last_even, *last_high + high);
+        (*last_even, *last_high) = (even, high);
+        [low, high]
+    }
 }
 
 impl Sample for f32 {
@@ -53,12 +66,29 @@ impl Sample for f32 {
 
     #[inline(always)]
     fn predict<S: Simd>(pair: usize, odd: S::f32s, sum: S::f32s) -> S::f32s {
-        odd + sum * LIFTING[1 - pair][1] as f32
+        sum.mul_add_precise(LIFTING[1 - pair][1] as f32, odd)
     }
 
     #[inline(always)]
     fn update<S: Simd>(pair: usize, even: S::f32s, sum: S::f32s) -> S::f32s {
-        even + sum * LIFTING[1 - pair][0] as f32
+        sum.mul_add_precise(LIFTING[1 - pair][0] as f32, even)
+    }
+
+    /// Steps after the first take their two neighbours in turn, the upper one while the last row is
+    /// lifted. That halves the chain of operations that wait on one another.
+    #[inline(always)]
+    fn lift_down<S: Simd>(odd: S::f32s, even: S::f32s, saved: &mut [S::f32s; 4]) -> [S::f32s; 2] {
+        let high = Self::predict::<S>(0, odd, saved[0] + even);
+        let low = Self::update::<S>(0, saved[1], high);
+        let final_high = Self::predict::<S>(1, saved[2], low);
+        let final_low = Self::update::<S>(1, saved[3], final_high);
+        *saved = [
+            even,
+            Self::update::<S>(0, even, high),
+            Self::predict::<S>(1, high, low),
+            Self::update::<S>(1, low, final_high),
+        ];
+        [final_low, final_high]
     }
 }
 
@@ -145,17 +175,16 @@ fn lift_down<S: Simd, T: Sample>(
     saved: &mut [T],
 ) -> [T::Vector<S>; 2] {
     let lanes = T::Vector::<S>::LEN;
-    let (mut odd, mut even) = (load(simd, odd, 0), load(simd, even, 0));
-    let mut high = odd;
-    for pair in 0..T::PAIRS {
-        let saved = &mut saved[2 * pair * lanes..][..2 * lanes];
-        let (last_even, last_high) = (load(simd, saved, 0), load(simd, saved, lanes));
-        high = T::predict::<S>(pair, odd, last_even + even);
-        even.store_slice(&mut saved[..lanes]);
-        high.store_slice(&mut saved[lanes..]);
-        (odd, even) = (last_high, T::update::<S>(pair, last_even, last_high + high));
+    let (odd, even) = (load(simd, odd, 0), load(simd, even, 0));
+    let mut vectors = [odd; 4];
+    for (vector, saved) in vectors.iter_mut().zip(saved.chunks_exact(lanes)) {
+        *vector = load(simd, saved, 0);
     }
-    [even, high]
+    let rows = T::lift_down::<S>(odd, even, &mut vectors);
+    for (vector, saved) in vectors.iter().zip(saved.chunks_exact_mut(lanes)) {
+        vector.store_slice(saved);
+    }
+    rows
 }
 
 /// A pair of steps along a line. The inputs start one column before the outputs, which are whole
@@ -169,17 +198,13 @@ pub fn across<S: Simd, T: Sample>(
 ) {
     let (lanes, length) = (T::Vector::<S>::LEN, low.len());
     let (even, odd, high) = (&even[..length + 2], &odd[..length + 2], &mut high[..length]);
-    let inputs =
-        (even.windows(lanes + 2).step_by(lanes)).zip(odd.windows(lanes + 2).step_by(lanes));
-    let outputs = low
-        .chunks_exact_mut(lanes)
-        .zip(high.chunks_exact_mut(lanes));
-    for ((even, odd), (low, high)) in inputs.zip(outputs) {
+    for x in (0..length / lanes).map(|index| index * lanes) {
+        let (even, odd) = (&even[x..x + lanes + 2], &odd[x..x + lanes + 2]);
         let middle = load(simd, even, 1);
         // Working this out twice is cheaper than shifting it in from the last vector.
         let before = T::predict::<S>(pair, load(simd, odd, 0), load(simd, even, 0) + middle);
         let after = T::predict::<S>(pair, load(simd, odd, 1), middle + load(simd, even, 2));
-        T::update::<S>(pair, middle, before + after).store_slice(low);
-        after.store_slice(high);
+        T::update::<S>(pair, middle, before + after).store_slice(&mut low[x..x + lanes]);
+        after.store_slice(&mut high[x..x + lanes]);
     }
 }

@@ -46,6 +46,7 @@ pub(super) fn writer(
         tile_size: (width, height),
         components,
         comments: comments.map(|it| comment(it, warnings)).collect(),
+        registration: Vec::new(),
         has_tlm: options.tlm,
         parameters,
     };

@@ -4,3 +4,4 @@ mod inputs;
 mod lossless;
 mod rate;
 mod support;
+mod writer;

@@ -29,7 +29,7 @@ fn a_budget_is_met_and_more_bytes_give_a_better_picture() {
 }
 
 #[test]
-fn a_psnr_is_met() {
+fn a_psnr_is_met_without_waste() {
     for source in [
         Source::scene((200, 150), 3, 8),
         Source::scene((250, 200), 1, 12),
@@ -41,6 +41,9 @@ fn a_psnr_is_met() {
             let (file, report) = source.encode(&options(coder, Rate::Psnr(target))).unwrap();
             let psnr = source.psnr(&file, None);
             assert!(psnr >= target && (report.psnr.unwrap() - psnr).abs() < 1e-6);
+            let less = options(coder, Rate::Bytes(report.bytes * 97 / 100));
+            let psnr = source.psnr(&source.encode(&less).unwrap().0, None);
+            assert!(psnr < target, "{coder:?}: {psnr}");
         }
     }
 }
