@@ -89,3 +89,7 @@ struct PixelManual;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/gpu.md")]
 struct GpuManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/transcoding.md")]
+struct TranscodingManual;
