@@ -7,9 +7,10 @@ use std::{env, fs, num::NonZeroUsize};
 use common::*;
 use fastrand::Rng;
 use wavelane::{
-    ColorSpace, ConvertOptions, DecodeOptions, Decoder, DecoderOptions, Device, Error, Format, Gpu,
-    GpuDecoder, GpuOptions, Image, Picture, Result, Teams, Threads, Video, Window,
-    pixel::{Matrix, Normalize, Range, Siting},
+    ColorSpace, ConvertOptions, DecodeOptions, Decoder, DecoderOptions, Device, DeviceBytes,
+    DeviceConverter, Error, Format, Gpu, GpuDecoder, GpuOptions, Image, Picture, Result, Stream,
+    Teams, Threads, Video, Window,
+    pixel::{Converter, Matrix, Normalize, Range, Siting},
 };
 use wavelane_testkit::{self as kit, BlockCoder, Options, jp2};
 
@@ -380,6 +381,40 @@ fn results_can_stay_on_the_device() {
     let short = &mut Gpu::first().unwrap().allocate(end - 1).unwrap();
     let refused = decoder.decode_batch_into(&batch, short, None);
     assert!(matches!(refused, Err(Error::Request(_))));
+}
+
+#[test]
+#[allow(unsafe_code, reason = "it plays a caller with CUDA's own handles")]
+fn the_callers_memory_is_written_after_the_callers_stream() {
+    let gpu = Gpu::first().unwrap();
+    let mut decoder = GpuDecoder::new(&gpu, GpuOptions::default()).unwrap();
+    let bytes = tall_file(BlockCoder::Ht, &mut Rng::with_seed(1));
+    let (image, request) = (Image::from_bytes(&bytes).unwrap(), to("planar-srgb32f"));
+    let planes = decode(&bytes, &request).unwrap().planes;
+    let expected = Vec::from_iter(planes.iter().map(|plane| plane.as_bytes())).concat();
+    let [sevens, mut memory] = [7, 0].map(|byte| gpu.upload(&vec![byte; 1 << 26]).unwrap());
+    // SAFETY: the default stream always exists.
+    let stream = Some(unsafe { Stream::from_cuda(0) });
+    let Some(address) = memory.cuda_address() else {
+        let refused = decoder.decode_batch_into(&[(&image, &request)], &mut memory, stream);
+        return assert!(matches!(refused.unwrap()[..], [Err(Error::Request(_))]));
+    };
+    let gray = "sgray8".parse().unwrap();
+    let copy = DeviceConverter::new(&gpu, Converter::split(gray).unwrap()).unwrap();
+    let [from, to] = [&sevens, &memory].map(|it| DeviceBytes::from(it).planes(gray, 8192, 8192));
+    // The first round also compiles the kernels, by when the stream is long done.
+    for offset in [512, 512, 4, 3] {
+        (0..100).for_each(|_| copy.run(&from, &to, stream).unwrap());
+        // SAFETY: `memory` outlives it.
+        let part = unsafe { gpu.borrow_cuda(address + offset as u64, expected.len() as u64) };
+        let pictures = decoder.decode_batch_into(&[(&image, &request)], &mut part.unwrap(), stream);
+        pictures.unwrap().remove(0).unwrap();
+        let mut actual = vec![0; offset + expected.len() + 64];
+        memory.read(0, &mut actual).unwrap();
+        assert!(actual == [&vec![7; offset][..], &expected, &[7; 64]].concat());
+    }
+    // SAFETY: it is refused.
+    assert!(unsafe { gpu.borrow_cuda(expected.as_ptr() as u64, 1) }.is_err());
 }
 
 #[test]

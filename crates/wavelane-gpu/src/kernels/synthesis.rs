@@ -217,58 +217,14 @@ pub fn level<T: Sample>(
                 }
             }
             if v >= top && UNIT_POS - reach < useful {
-                if strips.product == product::BYTES {
-                    finish::<T>(
-                        work,
-                        out,
-                        &wholes,
-                        &samples,
-                        &mut quads,
-                        &columns,
-                        &rows,
-                        u,
-                        v,
-                        product::BYTES,
-                    );
-                } else if strips.product == product::WORDS {
-                    finish::<T>(
-                        work,
-                        out,
-                        &wholes,
-                        &samples,
-                        &mut quads,
-                        &columns,
-                        &rows,
-                        u,
-                        v,
-                        product::WORDS,
-                    );
-                } else if comptime!(components == 3) || strips.product == product::ANY {
-                    finish::<T>(
-                        work,
-                        out,
-                        &wholes,
-                        &samples,
-                        &mut quads,
-                        &columns,
-                        &rows,
-                        u,
-                        v,
-                        product::ANY,
-                    );
-                } else {
-                    finish::<T>(
-                        work,
-                        out,
-                        &wholes,
-                        &samples,
-                        &mut quads,
-                        &columns,
-                        &rows,
-                        u,
-                        v,
-                        product::BAND,
-                    );
+                // Three components are joined only in the last level, which makes no band.
+                #[unroll]
+                for kind in comptime!(u32::from(components == 3))..comptime!(product::ANY + 1) {
+                    if strips.product == kind {
+                        finish::<T>(
+                            work, out, &wholes, &samples, &mut quads, &columns, &rows, u, v, kind,
+                        );
+                    }
                 }
             }
         }
