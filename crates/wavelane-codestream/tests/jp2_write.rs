@@ -116,9 +116,11 @@ fn resolutions_are_kept_as_exactly_as_the_box_allows() {
         let (bytes, warnings) = file(rgb(&[BYTE; 3], &metadata), Container::Jp2);
         let found = Boxes::read(&bytes).unwrap().metadata.capture_resolution;
         assert_eq!(found.is_some(), warnings.is_empty());
+        let exponents = &bytes[bytes.len() - STREAM.len() - 10..][..2];
+        assert!(found.is_none() || y < 1.0 || exponents.iter().all(|&it| it < 128));
         found.map(|it| (it.x / x - 1.0).abs().max((it.y / y - 1.0).abs()))
     };
-    for dots in [1.0, 72.0, 300.0, 401.0, 9600.0, 65521.0] {
+    for dots in [1.0, 72.0, 127.0, 300.0, 401.0, 9600.0, 65521.0] {
         assert!(read_back(dots / 0.0254, dots).unwrap() < 1e-14);
     }
     assert!(read_back(3937007.874, 0.000123456789).unwrap() < 1e-7);

@@ -99,7 +99,8 @@ impl Resolution {
 fn scientific(value: f64) -> Option<([u16; 2], i8)> {
     let magnitude = i8::try_from(value.log10().floor() as i64).ok()?;
     let candidates = (-4..=4).filter_map(|shift| {
-        let exponent = magnitude.checked_add(shift)?;
+        // Pillow reads the exponent as unsigned.
+        let exponent = magnitude.checked_add(shift)?.max(magnitude.min(0));
         let scaled = value / 10f64.powi(exponent.into());
         let [above, below] = fraction(scaled)?;
         let error = (f64::from(above) / f64::from(below) / scaled - 1.0).abs();
