@@ -1,6 +1,7 @@
 //! Everything that goes to standard error, and the exit status that follows from it.
 
 use std::{
+    ffi::OsString,
     fmt::Display,
     io::{self, IsTerminal, Write},
     sync::{Arc, OnceLock},
@@ -9,7 +10,7 @@ use std::{
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::failure::Failure;
+use crate::{failure::Failure, input::as_url};
 
 pub struct Console {
     quiet: bool,
@@ -90,12 +91,15 @@ impl Console {
 }
 
 /// Prints the help, the version or what is wrong with a call, and returns the exit status.
-pub fn print_usage(message: &clap::Error) -> u8 {
+pub fn print_usage(message: &clap::Error, arguments: &[OsString]) -> u8 {
     if !message.use_stderr() {
         return message.print().is_err().into();
     }
-    // It quotes arguments, which may be the names of files.
-    let text = message.render().to_string();
+    // It quotes arguments, which may be the names of files, or URLs with secrets.
+    let mut text = message.render().to_string();
+    for url in arguments.iter().filter_map(|it| as_url(it.as_ref())) {
+        text = text.replace(url, &wavelane::public_url(url));
+    }
     let lines = String::from_iter(text.lines().map(|line| printable(line) + "\n"));
     drop(io::stderr().write_all(lines.as_bytes()));
     2

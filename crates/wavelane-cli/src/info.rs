@@ -175,7 +175,7 @@ fn json_line(input: &Input, info: &Info) -> String {
     };
     let uuid = |uuid: &UuidBox| json!({"id": uuid_text(uuid), "bytes": uuid.data.len()});
     let value = json!({
-        "file": input.0.to_string_lossy(),
+        "file": input::as_url(&input.0).map_or(input.0.to_string_lossy().into(), wavelane::public_url),
         "container": container(info.container),
         "width": info.width,
         "height": info.height,

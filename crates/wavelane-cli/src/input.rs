@@ -8,7 +8,7 @@ use std::{
 };
 
 use tempfile::SpooledData;
-use wavelane::Image;
+use wavelane::{Http, Image, public_url};
 
 use crate::{
     console::Console,
@@ -33,12 +33,15 @@ const SIGNATURES: [&[u8]; 2] = [b"\0\0\0\x0cjP  \r\n\x87\n", b"\xff\x4f\xff\x51"
 /// More of a pipe than this waits in a nameless temporary file.
 const PIPE_BYTES_IN_MEMORY: usize = 8 << 20;
 
-/// A file, or `-` for standard input.
+/// A file, a URL, or `-` for standard input. It is shown without what may be secret in a URL.
 pub struct Input(pub PathBuf);
 
 impl Input {
     pub fn open(&self) -> Result<Image<'static>> {
         let open = || {
+            if let Some(url) = as_url(&self.0) {
+                return Image::from_source(Http::open(url)?);
+            }
             if is_dash(&self.0) {
                 return open_pipe(io::stdin().lock());
             }
@@ -57,6 +60,8 @@ impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if is_dash(&self.0) {
             f.write_str("standard input")
+        } else if let Some(url) = as_url(&self.0) {
+            f.write_str(&public_url(url))
         } else {
             self.0.display().fmt(f)
         }
@@ -80,6 +85,15 @@ pub fn expand(paths: &[PathBuf], kind: &Kind, console: &mut Console) -> Result<V
         }
     }
     Ok(inputs)
+}
+
+pub fn as_url(path: &Path) -> Option<&str> {
+    let text = path.to_str()?;
+    let scheme = text.split_once("://")?.0;
+    let is_web = ["http", "https"]
+        .iter()
+        .any(|it| scheme.eq_ignore_ascii_case(it));
+    is_web.then_some(text)
 }
 
 pub fn is_folder(path: &Path) -> bool {

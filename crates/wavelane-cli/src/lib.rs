@@ -18,6 +18,7 @@ mod interrupt;
 mod output;
 mod pattern;
 mod read;
+mod transcode;
 mod write;
 
 use std::{
@@ -41,9 +42,10 @@ use crate::{
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     heap::use_huge_pages();
-    let cli = match Cli::try_parse_from(arguments) {
+    let arguments = Vec::from_iter(arguments);
+    let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
-        Err(message) => return console::print_usage(&message),
+        Err(message) => return console::print_usage(&message, &arguments),
     };
     let mut console = Console::new(cli.shared.quiet);
     if let Err(failure) = dispatch(&cli, &mut console) {
@@ -57,6 +59,7 @@ fn dispatch(cli: &Cli, console: &mut Console) -> Result<()> {
     match &cli.command {
         Command::Decode(args) => decode::run(args, &cli.shared, console),
         Command::Encode(args) => encode::run(args, &cli.shared, console),
+        Command::Transcode(args) => transcode::run(args, &cli.shared, console),
         Command::Convert(args) => convert::run(args, &cli.shared, console),
         Command::Info(args) => info::run(args, console),
         Command::Devices => devices::run(),

@@ -9,7 +9,7 @@ use std::{
 
 use crate::{
     failure::{Failure, Result, is_dash},
-    input::Input,
+    input::{Input, as_url},
 };
 
 const STEM: &str = "{stem}";
@@ -40,6 +40,8 @@ fn fill(output: &Path, input: &Path) -> PathBuf {
     let Some(pattern) = output.to_str() else {
         return output.into();
     };
+    let public = as_url(input).map(wavelane::public_url);
+    let input = public.as_ref().map_or(input, Path::new);
     let stem = match input.file_stem() {
         _ if is_dash(input) => OsStr::new("stdin"),
         // As a folder's name in `out/{stem}/a.png`, these two would lead elsewhere.
@@ -60,6 +62,7 @@ mod tests {
             ("in/a.b.jp2", "out/a.b/a.b.png"),
             ("{stem}.jp2", "out/{stem}/{stem}.png"),
             ("...jp2", "out/...jp2/...jp2.png"),
+            ("https://me:word@host/a/b.jp2?key=c/d.e", "out/b/b.png"),
             ("-", "out/stdin/stdin.png"),
         ] {
             assert_eq!(

@@ -180,6 +180,26 @@ impl Encode {
     }
 }
 
+#[derive(Args)]
+pub struct Transcode {
+    /// Files, folders of them, http or https URLs, or - for standard input
+    #[arg(value_name = "IN", required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// A .jp2 or .jph file, a bare .j2k, .j2c or .jhc codestream, or - for standard output. For
+    /// several inputs or a folder, a pattern such as 'out/{stem}.jph'
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+    /// The block coder of the result
+    #[arg(long, value_enum, value_name = "CODER")]
+    pub to: Coder,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Coder {
+    Ht,
+    Classic,
+}
+
 /// The precinct of a resolution that is not divided.
 const WHOLE: (u32, u32) = (1 << 15, 1 << 15);
 

@@ -14,7 +14,7 @@ use wavelane::{
     pixel::{Luminance, Matrix, Normalize, Range, Siting},
 };
 
-pub use self::encode::Encode;
+pub use self::encode::{Coder, Encode, Transcode};
 use crate::{failure::Failure, interrupt};
 
 const AFTER_HELP: &str = "\
@@ -24,6 +24,7 @@ Examples:
   wavelane decode scans/ -o 'out/{stem}.tif'
   wavelane encode scan.tif -o scan.jp2 --preset archive
   wavelane encode photo.png -o photo.jph --ratio 12
+  wavelane transcode scans/ -o 'out/{stem}.jph' --to ht
   wavelane convert frame.png -o frame.raw --format nv12
   wavelane info scan.jp2 --json
 
@@ -53,6 +54,8 @@ pub enum Command {
     Decode(Decode),
     /// Encode PNG, TIFF, PNM, PGX, npy, y4m or raw samples as JPEG 2000, without loss by default
     Encode(Encode),
+    /// Turn classic JPEG 2000 into HTJ2K or back, without changing a pixel
+    Transcode(Transcode),
     /// Convert PNG, TIFF, PNM, PFM, PGX, npy, y4m or raw samples to another pixel format
     Convert(Convert),
     /// Show what a file's headers say
@@ -111,7 +114,7 @@ pub enum Device {
 
 #[derive(Args)]
 pub struct Decode {
-    /// Files, folders of them, or - for standard input
+    /// Files, folders of them, http or https URLs, or - for standard input
     #[arg(value_name = "IN", required = true)]
     pub inputs: Vec<PathBuf>,
     /// A .png, .tif, .pgm, .ppm, .pam, .pnm, .pfm, .pgx, .npy, .y4m or .raw file, or - for PNM on standard
@@ -291,7 +294,7 @@ impl VideoMeaning {
 
 #[derive(Args)]
 pub struct Info {
-    /// Files, folders of them, or - for standard input
+    /// Files, folders of them, http or https URLs, or - for standard input
     #[arg(value_name = "IN", required = true)]
     pub inputs: Vec<PathBuf>,
     /// Print one line of JSON for each file

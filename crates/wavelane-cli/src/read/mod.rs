@@ -228,6 +228,9 @@ fn check_page(page: usize, pages: usize) -> io::Result<()> {
 /// A file and its first bytes. Sizes are checked before anything is written, so a pipe is first
 /// read to its end, unless it is plainly not what it should be.
 fn seekable(input: &Input, raw_bytes: Option<u64>) -> io::Result<(File, Vec<u8>)> {
+    if input::as_url(&input.0).is_some() {
+        return fault("only JPEG 2000 files are read from URLs");
+    }
     let mut pipe: Box<dyn Read> = if is_dash(&input.0) {
         Box::new(io::stdin().lock())
     } else {

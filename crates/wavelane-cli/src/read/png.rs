@@ -21,6 +21,11 @@ pub fn open(mut file: BufReader<File>, given: Given) -> io::Result<Raster> {
     let file = file.into_inner();
     let png = start(&file, given.memory_limit)?;
     let ((color, depth), size) = (png.output_color_type(), png.info().size());
+    // Deflate shrinks nothing more than 1,032 times.
+    let packed = (png.info().raw_row_length() as u64).saturating_mul(size.1.into()) / 1032;
+    if packed > file.metadata()?.len() {
+        return fault("truncated: the PNG is too short for the size that it states");
+    }
     let sample = match depth {
         BitDepth::Sixteen => SampleType::U16,
         _ => SampleType::U8,

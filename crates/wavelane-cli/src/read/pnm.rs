@@ -46,6 +46,12 @@ pub fn open(file: BufReader<File>) -> io::Result<Raster> {
         (layout, coding) = (by_channels(size, SampleType::F32, depths), Coding::Upward);
     }
     let mut raster = if matches!(&*magic, "P1" | "P2" | "P3") {
+        let samples = layout.planes[0].bytes() / layout.planes[0].sample.bytes() as u64;
+        if samples > text.file.get_ref().metadata()?.len() {
+            return fault(format!(
+                "truncated: the text is too short for {samples} samples"
+            ));
+        }
         let rows = Ascii {
             start: text.file.stream_position()?,
             text,

@@ -257,12 +257,7 @@ fn bad_inputs_and_calls_write_nothing() {
             1,
             &["at most 1023", "got 1024"],
         ),
-        (
-            b"P2\n4000000000 4000000000\n9\n1",
-            "",
-            1,
-            &["--memory-limit"],
-        ),
+        (b"P2\n4000000000 4000000000\n9\n1", "", 1, &["truncated"]),
         (b"P5\n\x1b[2J 1\n255\n", "", 1, &["\\u{1b}"]),
         (
             b"YUV4MPEG2 W2 H2\nFRAME\nabc",

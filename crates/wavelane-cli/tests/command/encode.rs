@@ -185,7 +185,14 @@ fn bad_inputs_and_calls_write_nothing() {
         photo().decode("a.png", "--reduce 3"),
     );
     let film = b"YUV4MPEG2 W1 H1 Cmono\nFRAME\naFRAME\nb";
-    let cases: [(&[u8], &str, i32, &[&str]); 17] = [
+    let mut huge = Vec::new();
+    let mut header = png::Encoder::new(&mut huge, 60_000, 60_000)
+        .write_header()
+        .unwrap();
+    header.write_chunk(png::chunk::IDAT, b"x").unwrap();
+    drop(header);
+    let cases: [(&[u8], &str, i32, &[&str]); 18] = [
+        (&huge, "", 1, &["too short"]),
         (gray, "--depth 12", 1, &["4096"]),
         (gray, "--depth 17", 1, &["16 bits"]),
         (b"P5 1 1 1023 \x04\0", "", 1, &["1024"]),

@@ -12,3 +12,5 @@ mod presets;
 mod safety;
 mod support;
 mod tiff_input;
+mod transcode;
+mod urls;

@@ -13,8 +13,9 @@ use wavelane_testkit::{Options, flat};
 use crate::support::*;
 
 /// Each command that writes files, with an input and its output's extension.
-const COMMANDS: [(&str, &str, &str); 3] = [
+const COMMANDS: [(&str, &str, &str); 4] = [
     ("decode", "coded", "ppm"),
+    ("transcode --to ht", "coded", "jph"),
     ("encode", "plain", "jp2"),
     ("convert --format srgb16", "plain", "ppm"),
 ];
@@ -138,7 +139,7 @@ fn an_existing_file_needs_force_and_an_input_is_never_replaced() {
 #[test]
 fn two_inputs_for_one_output_stop_everything() {
     let folder = inputs();
-    for (command, input, extension) in &COMMANDS[..2] {
+    for (command, input, extension) in &COMMANDS[..3] {
         for name in ["a/x.one", "b/x.two", "c/y", "c/z"] {
             folder.write(name, &folder.read(input));
         }

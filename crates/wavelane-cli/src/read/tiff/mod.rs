@@ -177,7 +177,16 @@ fn add_meaning(
             }
         },
         6 if is_jpeg && samples.in_pixel == 3 => ColorSpace::Rgb,
-        6 if tags.numbers(tag::YCBCR_SUBSAMPLING) == [1.0, 1.0] => ColorSpace::Sycc,
+        6 if tags.numbers(tag::YCBCR_SUBSAMPLING) == [1.0, 1.0] => {
+            // The weight of red, and the code of black.
+            let first = |tag| tags.numbers(tag).first().copied();
+            if first(tag::YCBCR_COEFFICIENTS).is_some_and(|red| (red - 0.299).abs() > 0.001)
+                || first(tag::REFERENCE_BLACK_WHITE).is_some_and(|black| black != 0.0)
+            {
+                warnings.push("its Y'CbCr was taken for BT.601 in full range".into());
+            }
+            ColorSpace::Sycc
+        }
         6 => return fault("subsampled Y'CbCr in TIFF is supported only with JPEG compression"),
         8..=10 if channels >= 3 && is_unsigned && matches!(bits, 8 | 16) => {
             layout.lab = lab(tags, photometric, samples);
