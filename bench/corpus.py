@@ -8,6 +8,7 @@ Needs apt-get, dpkg and pip.
 import sys
 import tempfile
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,7 @@ def unpack(package: str, work: Path) -> Path:
 def write_sources(files: dict[str, Path], folder: Path) -> dict[str, Path]:
     """Turn the packages' pictures into PPM and PGM files; return their paths."""
     import numpy as np
-    import pydicom  # type: ignore[import-not-found]
+    import pydicom
     from PIL import Image, ImageOps
 
     def rgb(what: str) -> Image.Image:
@@ -111,6 +112,18 @@ def write_sources(files: dict[str, Path], folder: Path) -> dict[str, Path]:
     return paths
 
 
+def find_step(write: Callable[[str], int], size: float) -> str:
+    """OpenJPH has no rate control: search for the step at which `write` gives about `size` bytes."""
+    low, high = 1e-4, 0.5
+    for _ in range(12):
+        step = (low * high) ** 0.5
+        got = write(f"{step:.7f}")
+        if abs(got / size - 1) < 0.01:
+            break
+        low, high = (step, high) if got > size else (low, step)
+    return f"{step:.7f}"
+
+
 def encode(programs: Path, sources: dict[str, Path], out: Path) -> None:
     def classic(what: str, kind: str, options: str = "", suffix: str = "j2k") -> int:
         path = out / f"{what}-classic-{kind}.{suffix}"
@@ -123,14 +136,7 @@ def encode(programs: Path, sources: dict[str, Path], out: Path) -> None:
         return path.stat().st_size
 
     def ht_lossy(what: str, size: int, options: str = "") -> None:
-        # OpenJPH has no rate control: search for the step.
-        low, high = 1e-4, 0.5
-        for _ in range(12):
-            step = (low * high) ** 0.5
-            got = ht(what, "lossy", f"-qstep {step:.7f} {options}")
-            if abs(got / size - 1) < 0.01:
-                break
-            low, high = (step, high) if got > size else (low, step)
+        find_step(lambda step: ht(what, "lossy", f"-qstep {step} {options}"), size)
 
     classic("photo", "lossless")
     ht("photo", "lossless", "-reversible true")

@@ -134,6 +134,12 @@ def compressed(bench: Bench, folder: Path) -> Table:
     return table
 
 
+def peak_megabytes(command: list[object], folder: Path) -> float:
+    # A child of this process would start from this process's peak; one of `time` does not.
+    call("time", "-f", "%M", "-o", folder / "peak", *command)
+    return int((folder / "peak").read_text()) * 1024 / 1e6
+
+
 def memory(bench: Bench, folder: Path) -> Table:
     def make_strips(strips: Path) -> None:
         strips.mkdir(exist_ok=True)
@@ -157,10 +163,8 @@ def memory(bench: Bench, folder: Path) -> Table:
                 call(bench.peers / "bin" / program, *files, *options.split())
 
     def peak(command: list[object]) -> float:
-        # A child of this process would start from this process's peak; one of `time` does not.
         out.unlink(missing_ok=True)
-        call("time", "-f", "%M", "-o", folder / "peak", *command)
-        return int((folder / "peak").read_text()) * 1024 / 1e6
+        return peak_megabytes(command, folder)
 
     caption = (
         "File to PPM file on one thread, in MB resident. The strips are the left of the large "
