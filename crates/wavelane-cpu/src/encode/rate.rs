@@ -28,6 +28,19 @@ const HT_RATIO: f64 = 1.0;
 /// How far above its target a PSNR may be, in dB, without another try.
 const PSNR_SLACK: f64 = 0.05;
 
+/// Blocks that were coded at one step, against a budget.
+struct Fit {
+    output: Output,
+    /// The size of the file.
+    size: u64,
+    /// Its share of the budget or of all the caps, whichever is more; and about what that would be
+    /// if the budget had cut nothing.
+    fill: f64,
+    uncut_fill: f64,
+    /// Whether all passes together are over the budget.
+    is_too_fine: bool,
+}
+
 /// What is known of a value that is being searched for.
 struct Bracket {
     low: Option<f64>,
@@ -100,52 +113,48 @@ impl Run<'_> {
     }
 
     pub(super) fn fit_bytes(&mut self, budget: u64) -> Result<Output> {
-        // The header is longest when no two components share their steps.
-        self.set_steps(Some(FINEST))?;
-        let (least, cap) = (self.empty_size()?, self.job.component_bytes);
-        let empty = Output::empty();
-        let share = self.stream(&empty)?.component_bytes().iter().copied().max();
-        for (what, given, least) in [
-            ("file", budget, least),
-            ("component", cap, share.unwrap_or(0)),
-        ] {
+        // The header is shortest when the components share their steps.
+        self.set_steps(Some(COARSEST))?;
+        let nothing = Output::empty();
+        let (empty, cap) = (self.stream(&nothing)?, self.job.component_bytes);
+        let share = empty.component_bytes().iter().copied().max().unwrap_or(0);
+        for (what, given, least) in [("file", budget, empty.len()), ("component", cap, share)] {
             if given < least {
                 return Err(Error::Request(format!(
                     "{given} bytes are too few for a {what}: its headers and metadata take {least}"
                 )));
             }
         }
-        let survey = self.survey(true)?;
-        let ((mut output, step), fill) = match self.is_ht() {
-            true => (self.fit_ht(&survey, budget, least)?, HT_FILL),
-            false => (self.fit_classic(&survey, budget, least)?, CLASSIC_FILL),
-        };
-        let mut size = self.stream(&output)?.len();
+        let (mut fit, step) = self.search_bytes(budget)?;
         // With caps, a budget is only a ceiling.
-        if size as f64 >= fill * budget as f64 || cap < u64::MAX {
-            return Ok(output);
+        if self.is_close(&fit, budget) || cap < u64::MAX {
+            return Ok(fit.output);
         }
         let mut why = "no cut or step comes closer";
-        if step <= FINEST {
+        if step <= FINEST && !fit.is_too_fine {
             why = "more would not improve it";
             if self.may_be_lossless() {
-                drop(output);
-                let exact = self
-                    .lossless()
-                    .and_then(|it| Ok((self.stream(&it)?.len(), it)));
-                match exact {
-                    Ok(exact) if exact.0 <= budget => {
-                        ((size, output), why) = (exact, "it is lossless")
+                drop(fit);
+                fit = match self.lossless().and_then(|it| self.uncut(it, budget)) {
+                    Ok(exact) if !exact.is_too_fine => {
+                        why = "it is lossless";
+                        exact
                     }
-                    Ok(_) | Err(Error::Unsupported(_)) => output = self.code_at(FINEST)?,
+                    Ok(_) | Err(Error::Unsupported(_)) => self.fit_at(FINEST, budget)?,
                     Err(error) => return Err(error),
-                }
+                };
             }
         }
+        let size = fit.size;
         (self.warnings).push(format!(
             "the file takes {size} of the {budget} bytes allowed: {why}"
         ));
-        Ok(output)
+        Ok(fit.output)
+    }
+
+    fn is_close(&self, fit: &Fit, budget: u64) -> bool {
+        let least = if self.is_ht() { HT_FILL } else { CLASSIC_FILL };
+        fit.size <= budget && fit.fill >= least
     }
 
     /// How far a file's size may be from the prediction. Sparse blocks are harder to predict.
@@ -175,80 +184,82 @@ impl Run<'_> {
         Ok(step)
     }
 
-    /// Also gives the step. `least` is the size of the headers.
-    fn fit_ht(&mut self, survey: &Survey, budget: u64, least: u64) -> Result<(Output, f64)> {
-        let aim = ((1.0 - self.doubt(budget)) * budget as f64 - least as f64).max(0.0);
-        let mut step = self.predict(survey, aim, HT_RATIO)?;
-        let mut bracket = Bracket::OPEN;
-        loop {
-            let output = self.code_at(step)?;
-            let size = self.stream(&output)?.len();
-            if size <= budget && (size as f64 >= HT_FILL * budget as f64 || step <= FINEST) {
-                return Ok((output, step));
-            }
-            drop(output);
-            let ratio = (size.saturating_sub(least) as f64 + 1.0) / (survey.bytes(step) + 1.0);
-            match bracket.next(step, size > budget, survey.step_for_bytes(aim / ratio)) {
-                Some(next) => step = next.clamp(FINEST, COARSEST),
-                None => {
-                    let step = bracket.high.unwrap_or(COARSEST);
-                    return Ok((self.code_at(step)?, step));
-                }
-            }
-        }
-    }
-
-    /// Also gives the step, if it is what keeps the file small, and else infinity.
-    fn fit_classic(&mut self, survey: &Survey, budget: u64, least: u64) -> Result<(Output, f64)> {
+    /// The fullest file within the budget, and its step.
+    fn search_bytes(&mut self, budget: u64) -> Result<(Fit, f64)> {
+        let survey = self.survey(true)?;
+        let (headers, cap) = (self.empty_size()?, self.job.component_bytes);
         let count = self.job.writer.header.components.len() as u64;
-        let room = (budget - least).min(self.job.component_bytes.saturating_mul(count)) as f64;
-        let aim = (CLASSIC_AIM + self.doubt(budget)) * room;
-        let mut step = self.predict(survey, aim, CLASSIC_RATIO)?;
-        let mut bracket = Bracket::OPEN;
+        let limit = budget.min(cap.saturating_mul(count)) as f64;
+        let blocks = |fill: f64| (fill * limit - headers as f64).max(0.0);
+        let (mut aim, ratio) = match self.is_ht() {
+            true => (1.0 - self.doubt(budget), HT_RATIO),
+            false => (CLASSIC_AIM + self.doubt(budget), CLASSIC_RATIO),
+        };
+        let mut step = self.predict(&survey, blocks(aim), ratio)?;
+        let (mut bracket, mut best) = (Bracket::OPEN, (0, COARSEST));
         loop {
-            let mut output = self.code_at(step)?;
-            let truncation = Truncation::new(&output, self.layers());
-            let (is_full, fill) = self.cut_to(&mut output, &truncation, budget, least)?;
-            if is_full || fill >= CLASSIC_FILL {
-                return Ok((output, f64::INFINITY));
-            } else if step <= FINEST {
-                return Ok((output, step));
+            let fit = self.fit_at(step, budget)?;
+            if self.is_close(&fit, budget) || step <= FINEST && !fit.is_too_fine {
+                return Ok((fit, step));
             }
-            let ratio = (fill * room + 1.0) / (survey.bytes(step) + 1.0);
-            let next = bracket.next(step, false, survey.step_for_bytes(aim / ratio));
-            step = next.unwrap_or(FINEST).max(FINEST);
+            if (best.0..=budget).contains(&fit.size) {
+                best = (fit.size, step);
+            }
+            // If a picture has too few passes to be cut finely, the step alone must do.
+            if fit.is_too_fine {
+                aim = aim.min(CLASSIC_AIM);
+            }
+            let ratio = (blocks(fit.uncut_fill) + 1.0) / (survey.bytes(step) + 1.0);
+            let guess = survey.step_for_bytes(blocks(aim) / ratio);
+            let next = bracket.next(step, fit.is_too_fine, guess);
+            drop(fit);
+            match next {
+                Some(next) => step = next.clamp(FINEST, COARSEST),
+                None => return Ok((self.fit_at(best.1, budget)?, best.1)),
+            }
         }
     }
 
-    /// Cuts the blocks to the budget and the caps. Tells whether the budget left out a pass, and
-    /// the share that is used of it or of all the caps, whichever is more.
-    fn cut_to(
-        &self,
-        output: &mut Output,
-        truncation: &Truncation,
-        budget: u64,
-        least: u64,
-    ) -> Result<(bool, f64)> {
+    fn fit_at(&mut self, step: f64, budget: u64) -> Result<Fit> {
+        let output = self.code_at(step)?;
+        match self.is_ht() {
+            true => self.uncut(output, budget),
+            false => self.cut_to(output, budget),
+        }
+    }
+
+    fn uncut(&self, output: Output, budget: u64) -> Result<Fit> {
+        let size = self.stream(&output)?.len();
+        let fill = size as f64 / budget as f64;
+        Ok(Fit {
+            output,
+            size,
+            fill,
+            uncut_fill: fill,
+            is_too_fine: size > budget,
+        })
+    }
+
+    /// Cuts classic blocks to the budget and the caps.
+    fn cut_to(&self, mut output: Output, budget: u64) -> Result<Fit> {
+        let truncation = Truncation::new(&output, self.layers());
         let (cap, count) = (
             self.job.component_bytes,
             self.job.writer.header.components.len(),
         );
-        let mut allowed = ((budget - least) as f64, vec![cap as f64; count]);
-        let mut best = (0, (0.0, Vec::new()), (true, 0.0));
+        let headers = self.empty_size()? as f64;
+        let mut allowed = (budget as f64 - headers, vec![cap as f64; count]);
+        let mut best = (0, (0.0, Vec::new()));
         // What a pass adds to the headers is only estimated, so each try corrects the allowances
         // by what the last one missed, and by a margin that grows.
         for tries in 0..40 {
             let is_full = truncation.keep(&mut output.coded, allowed.0, &allowed.1);
-            let stream = self.stream(output)?;
+            let stream = self.stream(&output)?;
             let (size, shares) = (stream.len(), stream.component_bytes());
-            let of_caps = shares.iter().sum::<u64>() as f64 / (cap as f64 * count as f64);
-            let outcome = (is_full, (size as f64 / budget as f64).max(of_caps));
-            if size <= budget && shares.iter().all(|&share| share <= cap) {
+            if (best.0..=budget).contains(&size) && shares.iter().all(|&share| share <= cap) {
+                best = (size, allowed.clone());
                 if !is_full || budget - size <= budget / 2000 {
-                    return Ok(outcome);
-                }
-                if size > best.0 {
-                    best = (size, allowed.clone(), outcome);
+                    break;
                 }
             }
             if tries >= 6 && best.0 > 0 {
@@ -263,17 +274,28 @@ impl Run<'_> {
                 *allowed = allowed.min(share as f64) - (share - cap) as f64 - margin(cap);
             }
         }
-        let (_, allowed, outcome) = best;
-        truncation.keep(&mut output.coded, allowed.0, &allowed.1);
-        Ok(outcome)
+        let (_, (bytes, caps)) = best;
+        let is_too_fine = truncation.keep(&mut output.coded, bytes, &caps);
+        let stream = self.stream(&output)?;
+        let (size, shares) = (stream.len(), stream.component_bytes().iter().sum::<u64>());
+        let fill = (size as f64 / budget as f64).max(shares as f64 / (cap as f64 * count as f64));
+        Ok(Fit {
+            size,
+            fill,
+            uncut_fill: match is_too_fine {
+                true => 1.0 + (truncation.bytes() - bytes) / budget as f64,
+                false => fill,
+            },
+            is_too_fine: is_too_fine || size > budget,
+            output,
+        })
     }
 
     pub(super) fn reach_psnr(&mut self, target: f64) -> Result<Attempt> {
         let survey = self.survey(false)?;
         let signal = self.samples() as f64 * deepest_peak(&self.job.writer.header).powi(2);
         let error = |psnr: f64| signal / 10_f64.powf(psnr / 10.0);
-        let reached = self.search_psnr(&survey, target, &error)?;
-        match reached {
+        match self.search_psnr(&survey, target, &error)? {
             Some(attempt) => Ok(attempt),
             None if self.may_be_lossless() => {
                 let output = self.lossless()?;

@@ -29,6 +29,37 @@ fn a_budget_is_met_and_more_bytes_give_a_better_picture() {
 }
 
 #[test]
+fn a_budget_is_met_by_a_picture_of_few_blocks() {
+    let source = Source::scene((96, 80), 1, 8);
+    for (coder, percent) in CODERS.into_iter().zip([99, 97]) {
+        for budget in (600..4000).step_by(97) {
+            let report = source
+                .encode(&options(coder, Rate::Bytes(budget)))
+                .unwrap()
+                .1;
+            let fits = (budget * percent..=budget * 100).contains(&(report.bytes * 100));
+            assert!(fits, "{coder:?}: {} of {budget}", report.bytes);
+        }
+    }
+}
+
+#[test]
+fn a_budget_near_the_headers_is_never_exceeded() {
+    for (bits, coder) in [8, 30]
+        .into_iter()
+        .flat_map(|it| CODERS.map(|coder| (it, coder)))
+    {
+        let source = Source::scene((32, 32), 3, bits);
+        let sizes = (200..340).step_by(7).filter_map(|budget| {
+            let report = source.encode(&options(coder, Rate::Bytes(budget))).ok()?.1;
+            assert!(report.bytes <= budget);
+            Some(report.bytes)
+        });
+        assert!((5..20).contains(&sizes.count()));
+    }
+}
+
+#[test]
 fn a_psnr_is_met_without_waste() {
     for source in [
         Source::scene((200, 150), 3, 8),
