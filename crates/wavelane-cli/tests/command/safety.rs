@@ -99,17 +99,35 @@ fn a_signal_leaves_nothing_and_a_kill_only_a_hidden_file() {
     for (command, input, extension) in COMMANDS {
         for (signal, left) in [(libc::SIGTERM, 0), (libc::SIGKILL, 1)] {
             let output = format!("old.{extension}");
-            folder.write(&output, b"old");
-            let before = folder.list(".").len();
             let arguments = format!("{command} {input} -o {output} --force");
-            let mut child = folder.command(&arguments).spawn().unwrap();
-            while folder.list(".").len() == before && child.try_wait().unwrap().is_none() {
-                thread::yield_now();
-            }
-            shell(&folder, &format!("kill -{signal} {}", child.id())).succeeds_silently();
-            assert_eq!(child.wait().unwrap().signal(), Some(signal), "{command}");
-            assert_eq!(folder.list(".").len(), before + left, "{command}");
-            assert!(folder.read(&output) == b"old", "{command}");
+            let interrupt = |_| {
+                folder.write(&output, b"old");
+                let before = folder.list(".").len();
+                let mut child = folder.command(&arguments).spawn().unwrap();
+                while folder.list(".").len() == before && child.try_wait().unwrap().is_none() {
+                    thread::yield_now();
+                }
+                if child.try_wait().unwrap().is_none() {
+                    shell(&folder, &format!("kill -{signal} {}", child.id()));
+                }
+                let end = (
+                    child.wait().unwrap().signal(),
+                    folder.list(".").len() - before,
+                );
+                // A flat picture may be transcoded before the signal comes. The file is then whole.
+                if folder.read(&output) != b"old" {
+                    folder
+                        .run(&format!("decode {output} -o - --region 0,199999,1,1"))
+                        .says(0, &[]);
+                    return None;
+                }
+                Some(end)
+            };
+            assert_eq!(
+                (0..100).find_map(interrupt),
+                Some((Some(signal), left)),
+                "{command}"
+            );
         }
     }
 }

@@ -44,6 +44,8 @@ fn a_url_is_read_like_a_file_and_its_secrets_are_not_shown() {
     };
     run("decode URL -o {stem}.ppm").succeeds_silently();
     assert!(folder.read("a.ppm") == folder.decode("b.ppm", ""));
+    run("transcode URL -o {stem}.jph --to ht").says(0, &["/a.jp2: warning"]);
+    assert!(folder.components("a.jph") == folder.components("in"));
     for arguments in ["info URL", "info URL --json"] {
         assert!(run(arguments).succeeds_silently().text().contains("/a.jp2"));
     }
