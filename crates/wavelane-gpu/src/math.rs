@@ -160,7 +160,8 @@ impl DeviceMath {
         let is_aligned = buffers
             .iter()
             .all(|it| it.start.is_multiple_of(VECTOR_BYTES.into()));
-        let is_ieee = self.gpu.cuda_index().is_some();
+        // Only CUDA has vector loads, and follows IEEE 754.
+        let is_cuda = self.gpu.cuda_index().is_some();
         for offset in (0..length).step_by(PIECE_BYTES as usize) {
             let length = PIECE_BYTES.min(length - offset);
             let (bindings, starts): (Vec<_>, Vec<_>) = buffers
@@ -168,7 +169,7 @@ impl DeviceMath {
                 .map(|it| Binding::new(it, offset, length))
                 .unzip();
             let (length, mut calls) = (length as u32, Vec::new());
-            let middle = if is_aligned {
+            let middle = if is_cuda && is_aligned {
                 length - length % VECTOR_BYTES
             } else {
                 0
@@ -186,7 +187,7 @@ impl DeviceMath {
                 let code = self
                     .kernels
                     .entry(form)
-                    .or_insert_with(|| form.write(self.mode, is_ieee).into());
+                    .or_insert_with(|| form.write(self.mode, is_cuda).into());
                 variables[0] = range.len() as u32 / bytes;
                 for (place, start) in variables[4..].iter_mut().zip(&starts) {
                     *place = start + range.start;

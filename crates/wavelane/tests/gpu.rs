@@ -2,7 +2,7 @@
 
 mod common;
 
-use std::{env, fs, num::NonZeroUsize};
+use std::{env, fs, num::NonZeroUsize, sync::LazyLock};
 
 use common::*;
 use fastrand::Rng;
@@ -92,12 +92,24 @@ fn to(format: &str) -> DecodeOptions {
     }
 }
 
+/// Each new set of pixel steps is a kernel, which an unoptimised CubeCL takes a second to compile.
+fn has_quick_compiler() -> bool {
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| Gpu::first().unwrap().cuda_index().is_some());
+    *ANSWER
+}
+
+fn any_request(encoded: &kit::Encoded, rng: &mut Rng) -> DecodeOptions {
+    let mut request = random_request(encoded, rng);
+    request.components_as_coded |= !has_quick_compiler() && rng.u8(..16) > 0;
+    request
+}
+
 #[test]
 fn whole_images_and_requests() {
     let mut decoder = with_teams(Teams::Never);
     for_random_files(200, |encoded, rng| {
         check(&mut decoder, &encoded.bytes, &as_coded());
-        check(&mut decoder, &encoded.bytes, &random_request(encoded, rng));
+        check(&mut decoder, &encoded.bytes, &any_request(encoded, rng));
     });
 }
 
@@ -148,7 +160,7 @@ fn blocks_decoded_by_teams() {
 #[test]
 fn chosen_components_and_formats() {
     let mut decoder = on_gpu(GpuOptions::default());
-    for_random_files(40, |encoded, rng| {
+    for_random_files(if has_quick_compiler() { 40 } else { 5 }, |encoded, rng| {
         let count = encoded.options.components.len() as u16;
         let formats = ["srgba8", "planar-srgb32f", "nv12", "yuyv", "i420p10"];
         let DecodeOptions {
@@ -231,7 +243,7 @@ fn batches_of_unlike_files_keep_their_failures_apart() {
             let encoded = random_file(rng);
             let request = DecodeOptions {
                 partial: rng.bool(),
-                ..random_request(&encoded, rng)
+                ..any_request(&encoded, rng)
             };
             (
                 if index % 4 == 0 {

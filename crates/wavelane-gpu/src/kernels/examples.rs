@@ -69,7 +69,7 @@ fn codes(is_cuda: bool) -> Vec<(String, Arc<Code>)> {
             buffer,
             ..Place::default()
         });
-        let recipe = convert::recipe(&converter, places.collect(), (33, 2));
+        let recipe = convert::recipe(&converter, places.collect(), (4097, 2));
         let tasks = recipe.tasks(&Programs::new(is_cuda, before.shapes().len() == 3), 0);
         let named = tasks.into_iter().zip(["wide", "narrow"]);
         codes.extend(named.map(|(task, form)| (format!("{from}_{to}_{form}"), task.code)));

@@ -25,6 +25,8 @@ use crate::{
 
 /// A caller whose constants keep changing does not fill the host's memory with programs.
 const MOST_PROGRAMS: usize = 256;
+/// CubeCL compiles a kernel again in each process, which a small picture does not repay.
+const LEAST_WIDE_PIXELS: u32 = 4096;
 
 /// Where a channel's samples are in the rows of a plane. Sizes are in bytes.
 #[derive(Clone, Copy, Debug)]
@@ -254,7 +256,13 @@ impl<'a> Recipe<'a> {
             let sharers = self.outputs.iter().filter(|it| it.plane == channel.plane);
             sharers.map(|it| 2 / it.step.0 * it.bytes).sum::<u32>() == channel.span(2)
         });
-        if narrow.has_phases || !fills_planes || self.channels().any(|it| it.step.0 > 2) {
+        let is_worth_compiling =
+            is_cuda || self.size.0.saturating_mul(self.size.1) >= LEAST_WIDE_PIXELS;
+        if !is_worth_compiling
+            || narrow.has_phases
+            || !fills_planes
+            || self.channels().any(|it| it.step.0 > 2)
+        {
             return None;
         }
         let largest_store = |pixels| self.outputs.iter().map(|it| it.span(pixels)).max();

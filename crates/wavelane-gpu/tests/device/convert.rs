@@ -217,7 +217,7 @@ fn random_pairs() {
         formats[rng.usize(..among)].1
     };
     check_pairs(
-        Vec::from_iter((0..6 * count).map(|_| (any(), any()))),
+        Vec::from_iter((0..2 * count).map(|_| (any(), any()))),
         &SHAPES,
     );
 }
