@@ -71,7 +71,7 @@ def contenders(data: bytes) -> dict[str, dict[str, Callable[[], Any]]]:
 
 def agree(ours: Any, theirs: Any) -> bool:
     """Within lossy rounding. Pillow wraps white around to black when it drops bits."""
-    ours, theirs = np.asarray(ours).astype(int), np.asarray(theirs)
+    ours, theirs = np.asarray(ours).astype(np.int32), np.asarray(theirs)
     if ours.shape != theirs.shape:
         return False
     return bool(((abs(ours - theirs) <= 1) | ((ours == 255) & (theirs == 0))).all())

@@ -58,11 +58,13 @@ def written(pixels, compression, **options):
 @pytest.mark.parametrize("layout", [{"tile": (48, 48)}, {"rowsperstrip": 3}])
 @pytest.mark.parametrize("pixels", [RGB, RGB[..., 0], picture((64, 70, 4), "int16")])
 def test_writes_losslessly(pixels, layout):
+    layout = layout | {"photometric": "rgb" if pixels.ndim == 3 else None}
     read, segment = written(pixels, "jpeg2000", compressionargs={"ht": True}, **layout)
     same(read, pixels)
     assert wavelane.info(segment).coding.block_coder == "ht"
 
 
+@pytest.mark.filterwarnings("error")
 def test_writes_lossy_tiles_and_aperio_s_ycbcr():
     read, _ = written(RGB, 33005, tile=(64, 64), compressionargs={"level": 35})
     assert 35 <= psnr(read, RGB) < 37

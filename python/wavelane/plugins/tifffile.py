@@ -5,7 +5,7 @@ from typing import Any
 
 from tifffile import TIFF
 
-from .. import _native, decode, encode
+from .. import _native, convert, decode, encode
 from ..typing import Array
 from ._segments import unpadded
 
@@ -55,10 +55,10 @@ def _encode(
     psnr = level if level and 1 <= level <= 1000 and not reversible else None
     options = {"psnr": psnr, "depth": bitspersample, "component_transform": mct, **options}
     pixels = segment.reshape(-1, *segment.shape[-2:]) if segment.ndim > 3 else segment
-    if compression == APERIO_YCBCR and pixels.shape[2:] == (3,):
-        options |= {"format": f"ycbcr{options['depth'] or 8 * pixels.itemsize}"}
-        options |= {"component_transform": False}
-    else:
-        # The TIFF's tags say what the channels mean.
-        options["color"] = "rgb" if pixels.shape[2:] == (3,) else "unknown"
+    # The TIFF's tags say what the channels mean. Three are likely to gain from RCT or ICT.
+    options["color"] = "rgb" if pixels.shape[2:] == (3,) else "unknown"
+    if compression == APERIO_YCBCR and options["color"] == "rgb":
+        bits = options["depth"] or 8 * pixels.itemsize
+        pixels = convert(pixels, f"ycbcr{bits}", from_format=f"srgb{bits}", threads=threads)
+        options["component_transform"] = False
     return encode(pixels, container="codestream", threads=threads, **options)
