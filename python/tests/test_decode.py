@@ -3,7 +3,9 @@ import mmap
 import os
 import pickle
 import signal
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import imagecodecs
 import numpy as np
@@ -73,6 +75,17 @@ def test_takes_every_kind_of_source(tmp_path, threads):
         for source in [*buffers, path, str(path), file, moved, in_memory, pipe, ShortReads(FILE)]:
             same(wavelane.decode(source, threads=threads), RGB)
         assert moved.tell() == in_memory.tell() == 4
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_file_object_serves_many_decodes_at_once():
+    file = ShortReads(FILE)
+    read = file.read
+    # As a real file does, it lets other threads run between a seek and its read.
+    file.read = lambda size: time.sleep(1e-5) or read(size)
+    with ThreadPoolExecutor(4) as pool:
+        results = [*pool.map(wavelane.decode, [file] * 12), *wavelane.decode_batch([file] * 40)]
+    same(np.stack(results), np.stack([RGB] * 52))
 
 
 def test_takes_a_url_and_keeps_its_secrets():

@@ -10,7 +10,7 @@ use std::{
     num::NonZeroUsize,
     ops::ControlFlow,
     process,
-    sync::{Arc, Mutex, OnceLock, PoisonError, mpsc},
+    sync::{Arc, Mutex, OnceLock, PoisonError, Weak, mpsc},
     thread::{self, ThreadId},
     time::{Duration, Instant},
 };
@@ -36,6 +36,8 @@ pub struct Kept {
     /// Codecs that are not in use, each by what it was made for. They keep their working memory.
     idle: HashMap<(TypeId, Device, bool), Vec<Box<dyn Any + Send>>>,
     gpus: HashMap<usize, Gpu>,
+    /// By the address of a file object.
+    turns: HashMap<usize, Weak<Mutex<()>>>,
 }
 
 impl Kept {
@@ -65,6 +67,20 @@ impl Kept {
         Ok(Self::with(py, |kept| {
             kept.gpus.entry(index).or_insert(gpu).clone()
         }))
+    }
+
+    /// The lock on a file object's position.
+    pub fn turn(file: &Bound<PyAny>) -> Arc<Mutex<()>> {
+        Self::with(file.py(), |kept| {
+            kept.adopt();
+            if kept.turns.len() == kept.turns.capacity() {
+                kept.turns.retain(|_, turn| turn.strong_count() > 0);
+            }
+            let known = kept.turns.entry(file.as_ptr().addr()).or_default();
+            let turn = known.upgrade().unwrap_or_default();
+            *known = Arc::downgrade(&turn);
+            turn
+        })
     }
 
     fn pool(&mut self, threads: usize) -> PyResult<Arc<ThreadPool>> {

@@ -19,7 +19,7 @@ use pyo3::{
 };
 use wavelane::{Http, Image, Source};
 
-use crate::errors::Name;
+use crate::{call::Kept, errors::Name};
 
 /// A file that is yet to be opened.
 pub struct Input {
@@ -33,7 +33,7 @@ enum Kind {
     Path(PathBuf),
     Reopened(PathBuf),
     Url(String),
-    Object(FileObject),
+    Object(Py<PyAny>, Arc<Mutex<()>>),
 }
 
 impl Input {
@@ -59,7 +59,10 @@ impl Input {
             if !seekable.map_or(Ok(false), |seekable| seekable.call0()?.is_truthy())? {
                 return Self::new(&PyMemoryView::from(&source.call_method0("read")?)?.into_any());
             }
-            (Name::None, Kind::Object(FileObject::new(source)?))
+            (
+                Name::None,
+                Kind::Object(source.clone().unbind(), Kept::turn(source)),
+            )
         } else if let Ok(url) = source.cast::<PyString>()
             && let Some(name) = public_url(url)
         {
@@ -103,7 +106,9 @@ impl Input {
             Kind::Url(url) => Http::open(&url)
                 .map_err(Into::into)
                 .and_then(Image::from_source),
-            Kind::Object(file) => Image::from_source(file),
+            Kind::Object(file, turn) => FileObject::open(file, turn)
+                .map_err(Into::into)
+                .and_then(Image::from_source),
         };
         (self.name, image.map(Arc::new))
     }
@@ -176,36 +181,40 @@ impl Source for Reopened {
 /// A seekable file object, from its position on. Each read puts the position back.
 struct FileObject {
     file: Py<PyAny>,
+    /// Shared by all that read this object. It is taken before the GIL, which a read can give up.
+    turn: Arc<Mutex<()>>,
     start: u64,
-    size: u64,
-    /// Taken before the GIL, which a read can give up between its calls.
-    turn: Mutex<()>,
 }
 
 impl FileObject {
-    fn new(file: &Bound<PyAny>) -> PyResult<Self> {
-        let start: u64 = file.call_method0("tell")?.extract()?;
-        file.call_method1("seek", (0, 2))?;
-        let end: u64 = file.call_method0("tell")?.extract()?;
-        file.call_method1("seek", (start,))?;
-        Ok(Self {
-            file: file.clone().unbind(),
-            start,
-            size: end.saturating_sub(start),
-            turn: Mutex::new(()),
-        })
+    fn open(file: Py<PyAny>, turn: Arc<Mutex<()>>) -> io::Result<Self> {
+        let mut object = Self {
+            file,
+            turn,
+            start: 0,
+        };
+        object.start = object.in_turn(|file| Ok(file.call_method0("tell")?.extract()?))?;
+        Ok(object)
+    }
+
+    fn in_turn<T>(&self, work: impl FnOnce(&Bound<PyAny>) -> io::Result<T>) -> io::Result<T> {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        Python::attach(|py| work(self.file.bind(py)))
     }
 }
 
 impl Source for FileObject {
     fn size(&self) -> io::Result<u64> {
-        Ok(self.size)
+        self.in_turn(|file| {
+            file.call_method1("seek", (0, 2))?;
+            let end: u64 = file.call_method0("tell")?.extract()?;
+            file.call_method1("seek", (self.start,))?;
+            Ok(end.saturating_sub(self.start))
+        })
     }
 
     fn read_at(&self, offset: u64, mut buffer: &mut [u8]) -> io::Result<()> {
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        Python::attach(|py| {
-            let file = self.file.bind(py);
+        self.in_turn(|file| {
             file.call_method1("seek", (self.start + offset,))?;
             while !buffer.is_empty() {
                 let bytes = file.call_method1("read", (buffer.len(),))?;
