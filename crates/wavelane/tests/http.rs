@@ -208,6 +208,22 @@ fn lasting_faults_are_named_without_the_urls_secrets() {
 }
 
 #[test]
+fn without_markers_a_slow_server_is_not_asked_for_each_tile() {
+    let (file, requests) = (tiled(8, false), Arc::new(Mutex::new(0)));
+    let (expected, counter) = (
+        decode(&file, &window(1900, 1900, 64)).unwrap(),
+        requests.clone(),
+    );
+    let url = serve(move |request| {
+        *counter.lock().unwrap() += 1;
+        thread::sleep(std::time::Duration::from_millis(300));
+        part(&file, &request.range, "")
+    });
+    assert_same(&fetch(&url, &window(1900, 1900, 64)).unwrap(), &expected);
+    assert!(*requests.lock().unwrap() <= 8, "{requests:?}");
+}
+
+#[test]
 fn a_password_in_the_url_is_sent_unescaped() {
     let file = tiled(1, true);
     let url = serve(

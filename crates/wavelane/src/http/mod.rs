@@ -26,6 +26,9 @@ const LEAST_BYTES: u64 = 32 << 10;
 /// A gap shorter than the headers of a request and its reply is always fetched.
 const SHORT_GAP: u64 = 1 << 10;
 
+/// The most that is taken from a reply at once.
+const STEP_BYTES: usize = 64 << 10;
+
 /// A range longer than this is shared among connections.
 const PIECE_BYTES: u64 = 2 << 20;
 
@@ -119,7 +122,7 @@ impl Http {
 
     /// Moves a reply's next bytes into the cache.
     fn advance(&self, reply: &mut Reply) -> io::Result<()> {
-        let mut bytes = [0; 64 << 10];
+        let mut bytes = [0; STEP_BYTES];
         let start = reply.range.start;
         let count = reply.read(&mut bytes)?;
         self.cache().add(start, &bytes[..count])
@@ -157,14 +160,14 @@ impl Http {
         }
     }
 
-    /// Reads as far as `target`, unless that takes much longer than a new request would.
+    /// Reads to within a step of `target`, unless that takes much longer than a new request would.
     fn read_on(&self, mut reply: Reply, target: u64, reach: &mut u64) -> Option<Reply> {
         let (start, began) = (reply.range.start, Instant::now());
         let patience = (2 * reply.delay).max(Duration::from_millis(2));
         if target - start > *reach {
             return None;
         }
-        while reply.range.start + LEAST_BYTES < target {
+        while reply.range.start + STEP_BYTES as u64 <= target {
             self.advance(&mut reply).ok()?;
             if began.elapsed() > patience {
                 *reach = 2 * (reply.range.start - start);
