@@ -6,8 +6,7 @@
 use std::{collections::VecDeque, ops::Range};
 
 use fearless_simd::Simd;
-
-use crate::vector::prefetch;
+use wavelane_math::prefetch;
 
 const CACHE_LINE: usize = 64;
 
@@ -69,7 +68,7 @@ impl Stream {
 
     #[inline(always)]
     pub fn advance<S: Simd>(&mut self, simd: S) {
-        prefetch(simd, std::ptr::without_provenance::<u8>(self.address));
+        prefetch(simd, self.address);
         self.address += self.step;
     }
 }

@@ -66,19 +66,19 @@ pub fn unpack<S: Lanes>(
                     blocks,
                     &samples,
                     windows,
-                    simd.repeat(&SPREAD[0]) + 8 * half as u8,
+                    simd.repeat(SPREAD[0]) + 8 * half as u8,
                 );
                 let (bottom, v) = line(
                     blocks,
                     &samples,
                     windows,
-                    simd.repeat(&SPREAD[1]) + 8 * half as u8,
+                    simd.repeat(SPREAD[1]) + 8 * half as u8,
                 );
                 // A float's exponent gives the bit length.
                 let lengths =
                     ((v >> 1).cast_signed().to_float::<S::f32s>().to_bits() >> 23).max(126) - 126;
                 exponents[four / 2] |=
-                    simd.shuffle(lengths.to_bytes(), simd.repeat(&TO_QUARTER[pair % 4]));
+                    simd.shuffle(lengths.to_bytes(), simd.repeat(TO_QUARTER[pair % 4]));
                 for (part, output) in outputs.iter_mut().enumerate() {
                     for (y, line) in [(place.y, top), (place.y + 1, bottom)] {
                         let start = y * place.stride + place.x + 4 * pair;
@@ -119,11 +119,11 @@ fn line<S: Lanes>(
 ) -> (S::u32s, S::u32s) {
     let simd = spread.token();
     let offsets = samples.offsets.swizzle_dyn_within_blocks(spread);
-    let first = simd.shuffle(windows[0], (offsets >> 3) + simd.repeat(&OWN_QUAD[0]));
-    let bytes = first | simd.shuffle(windows[1], (offsets >> 3) + simd.repeat(&OWN_QUAD[1]));
+    let first = simd.shuffle(windows[0], (offsets >> 3) + simd.repeat(OWN_QUAD[0]));
+    let bytes = first | simd.shuffle(windows[1], (offsets >> 3) + simd.repeat(OWN_QUAD[1]));
     let bits = bytes.bitcast::<S::u32s>() >> (offsets.bitcast::<S::u32s>() & 7);
     let length = simd
-        .shuffle(samples.lengths, spread | simd.repeat(&ABOVE_LOWEST))
+        .shuffle(samples.lengths, spread | simd.repeat(ABOVE_LOWEST))
         .bitcast::<S::u32s>();
     let above = S::u32s::splat(simd, 1) << length;
     let v = bits & (above - 1)

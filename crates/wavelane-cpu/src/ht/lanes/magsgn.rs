@@ -26,7 +26,7 @@ pub const MOST_BITS: u8 = 15;
 
 #[inline(always)]
 fn pick<S: Lanes>(bytes: S::u8s, indices: &[u8; 16]) -> S::u8s {
-    bytes.swizzle_dyn_within_blocks(bytes.token().repeat(indices))
+    bytes.swizzle_dyn_within_blocks(bytes.token().repeat(*indices))
 }
 
 /// The bit length of each byte, plus `BASE` if it is not zero.
@@ -203,9 +203,9 @@ impl<S: Lanes> Chunk<S> {
     #[inline(always)]
     pub fn samples(&self, offsets: S::u8s, four: usize) -> Samples<S> {
         let simd = offsets.token();
-        let quads = simd.repeat(&FOUR_TIMES) + 4 * four as u8;
+        let quads = simd.repeat(FOUR_TIMES) + 4 * four as u8;
         let states = self.states.swizzle_dyn_within_blocks(quads);
-        let (bits, k_bit) = (simd.repeat(&STATE_BITS), simd.repeat(&K_BIT));
+        let (bits, k_bit) = (simd.repeat(STATE_BITS), simd.repeat(K_BIT));
         let significant = !simd.ones((states & bits).simd_eq(0));
         let lengths = (self.bounds.swizzle_dyn_within_blocks(quads)
             + simd.ones((states & k_bit).simd_eq(k_bit)))
@@ -348,8 +348,8 @@ fn words<S: Lanes>(
     #[inline(always)]
     fn read<S: Lanes>(windows: [S::u8s; 2], bytes: S::u8s) -> S::u16s {
         let simd = bytes.token();
-        let first = simd.shuffle(windows[0], bytes + simd.repeat(&ELSEWHERE[0]));
-        (first | simd.shuffle(windows[1], bytes + simd.repeat(&ELSEWHERE[1]))).bitcast()
+        let first = simd.shuffle(windows[0], bytes + simd.repeat(ELSEWHERE[0]));
+        (first | simd.shuffle(windows[1], bytes + simd.repeat(ELSEWHERE[1]))).bitcast()
     }
     let simd = samples.offsets.token();
     let high_eight = S::u16s::splat(simd, 0x0800).to_bytes();

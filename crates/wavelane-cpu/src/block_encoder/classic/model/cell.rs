@@ -237,7 +237,7 @@ fn column_max<S: Lanes>(simd: S, bytes: S::i8s) -> S::i8s {
     const SWAPS: [[u8; 16]; 2] = table!(2, [0; 16], |bit| table!(16, 0, |at| at as u8 ^ 1 << bit));
     let mut largest = bytes.cast_unsigned();
     for swap in &SWAPS {
-        largest = largest.max(simd.shuffle(largest, simd.repeat(swap)));
+        largest = largest.max(simd.shuffle(largest, simd.repeat(*swap)));
     }
     largest.cast_signed()
 }

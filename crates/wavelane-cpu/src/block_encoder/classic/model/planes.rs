@@ -302,7 +302,7 @@ fn expand<S: Lanes>(simd: S, items: &[u8], out: &mut [u8]) -> usize {
         let high = items >> 4;
         let paired = high.cast_signed().simd_lt(15);
         let first = simd.lookup(&FIRST, items & 15) ^ simd.ones(paired) & ONE;
-        let pairs = simd.zip(first, simd.lookup(&SECOND, high));
+        let pairs = simd.zip(1, first, simd.lookup(&SECOND, high));
         let (out, paired) = (&mut out[length..][..2 * S::u8s::LEN], paired.to_bitmask());
         let mut count = 0;
         for index in 0..S::u64s::LEN {
