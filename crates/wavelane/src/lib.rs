@@ -93,3 +93,7 @@ struct GpuManual;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/transcoding.md")]
 struct TranscodingManual;
+
+#[cfg(all(doctest, feature = "http"))]
+#[doc = include_str!("../../../docs/remote.md")]
+struct RemoteManual;
