@@ -46,6 +46,7 @@ mod workers;
 
 use std::mem::take;
 
+use rayon::prelude::*;
 use wavelane_codestream::{Error, Report, Result, job};
 use wavelane_math::Isa;
 
@@ -106,8 +107,20 @@ impl Engine {
             wave
         };
         let mut deliver = |wave: Vec<Slice>| {
-            for slice in wave {
-                deliveries[slice.job].take(&works[slice.job], slice, strip, pool, workers);
+            // A wave has one slice of each of some jobs that follow one another.
+            let deliveries = &mut deliveries[wave.first().map_or(0, |slice| slice.job)..];
+            let take = |strip: &mut Vec<u8>, (slice, delivery): (Slice, &mut Delivery)| {
+                delivery.take(&works[slice.job], slice, strip, pool, workers);
+            };
+            if workers.threads > 1 && wave.len() > 1 {
+                // A small image has too few patches for all threads.
+                wave.into_par_iter()
+                    .zip(deliveries)
+                    .for_each_init(Vec::new, take);
+            } else {
+                wave.into_iter()
+                    .zip(deliveries)
+                    .for_each(|pair| take(strip, pair));
             }
         };
         let (mut planned, mut decoded) = (planner.next(), Vec::new());
