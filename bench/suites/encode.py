@@ -11,7 +11,7 @@ from pathlib import Path
 
 from corpus import find_step
 from harness import WORK, Bench, call
-from report import Cell, Chart, Ratio, Table
+from report import Cell, Ratio, Table
 from suites.command import KEEP_MEMORY, least, peak_megabytes
 
 # Each picture, and the ratio at which it is coded with loss.
@@ -90,7 +90,7 @@ class Encodings:
                 self.bench.failures.append(f"{picture}, {coder.name}: not lossless")
             size, theirs = self.mine.stat().st_size, self.other.stat().st_size
             table.rows.append([picture, *times, size / 1e3, f"{size / theirs - 1:+.2%}"])
-        return summed_up(table, f"encode-{coder.name.lower()}", coder)
+        return summed_up(table)
 
     def lossy_options(self, coder: Coder, picture: str) -> str:
         """Has the peer write its file at the picture's ratio, and returns how."""
@@ -118,7 +118,7 @@ class Encodings:
             psnr, theirs = self.psnr(picture, self.mine), self.psnr(picture, self.other)
             quality = [f"{used:.2%}", f"{psnr:.2f}", f"{psnr - theirs:+.2f}"]
             table.rows.append([picture, *times, *quality])
-        return summed_up(table, None, coder)
+        return summed_up(table)
 
     def transcoding(self) -> Table:
         caption = (
@@ -148,13 +148,13 @@ class Encodings:
 
     def memory(self) -> Table:
         caption = "The 20-megapixel picture without loss, on one thread, in MB resident."
-        header = ["Coder", "Output", "wavelane", "With `--memory-limit 16M`", "Peer"]
+        header = ["Coder", "Output", "wavelane", "With `--memory-limit 20M`", "Peer"]
         table = Table("Peak memory of encoding", caption, header)
         for coder in [CLASSIC, HT]:
             words = ["encode", self.source("large"), *coder.flags, "-o"]
             commands = [
                 self.command(*words, self.mine),
-                self.command(*words, self.second, "--memory-limit", "16M"),
+                self.command(*words, self.second, "--memory-limit", "20M"),
                 self.peer(coder, "large", coder.lossless),
             ]
             peaks = [peak_megabytes(command, self.folder) for command in commands]
@@ -164,12 +164,9 @@ class Encodings:
         return table
 
 
-def summed_up(table: Table, chart: str | None, coder: Coder) -> Table:
-    """Adds the geometric means of the two ratios, and a chart of the first."""
+def summed_up(table: Table) -> Table:
+    """Adds the geometric means of the two ratios."""
     speed, threads = ([float(row[column] or 0) for row in table.rows] for column in (3, 4))
-    if chart:
-        title = f"{table.title}: speed-up over {coder.peer} on one thread"
-        table.chart = Chart(chart, title, list(zip(RATIOS, speed, strict=True)))
     means = [Ratio(statistics.geometric_mean(values)) for values in (speed, threads)]
     table.rows.append(["Geometric mean", None, None, *means, *[None] * (len(table.header) - 5)])
     return table
