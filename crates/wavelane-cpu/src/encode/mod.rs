@@ -43,8 +43,8 @@ pub enum Target {
     Psnr(f64),
 }
 
-/// Decodes a file into a sink, with a plane for each component.
-pub type Decode<'a> = &'a mut (dyn FnMut(Stream, Sink) -> Result<()> + Send);
+/// Decodes a file into a sink, with a plane for each component, under a memory limit.
+pub type Decode<'a> = &'a mut (dyn FnMut(Stream, Sink, u64) -> Result<()> + Send);
 
 /// One image to encode.
 pub struct Job<'a> {
@@ -119,13 +119,13 @@ impl Engine {
     pub fn run(&mut self, job: Job, threads: usize) -> Result<Encoded> {
         // Each thread needs memory, and more rows in a wave.
         let fits = sweep::memory(&job, threads, size_of::<f32>()) <= job.memory_limit / 2;
-        self.crew.resize(if fits { threads.max(1) } else { 1 });
-        let encoded = Run::new(job, &self.crew).and_then(Run::finish);
-        if encoded.is_err() {
-            // The block coders may still hold blocks.
-            self.crew.resize(0);
-        }
-        encoded
+        // A crew that fails or panics is not kept: its block coders may still hold blocks.
+        let fresh = Crew::new(self.crew.isa);
+        let mut crew = std::mem::replace(&mut self.crew, fresh);
+        crew.resize(if fits { threads.max(1) } else { 1 });
+        let encoded = Run::new(job, &crew)?.finish()?;
+        self.crew = crew;
+        Ok(encoded)
     }
 }
 
@@ -322,10 +322,23 @@ impl<'a> Run<'a> {
     /// Decodes the file, and gives its PSNR.
     fn measure(&mut self, output: &Output) -> Result<f64> {
         self.meter.start(0.5);
+        // A decoder spends what it may on long waves, so it first gets only what a sweep takes.
+        let (limit, threads) = (self.job.memory_limit, self.crew.threads());
+        let modest = sweep::memory(&self.job, threads, size_of::<i16>()).max(16 << 20);
+        match self.compare(output, modest.min(limit)) {
+            Err(Error::Limit(_)) if modest < limit => {
+                self.meter.start(0.5);
+                self.compare(output, limit)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn compare(&mut self, output: &Output, memory_limit: u64) -> Result<f64> {
         let (stream, job) = (self.stream(output)?, &mut self.job);
         let (header, isa) = (&job.writer.header, self.crew.isa);
         compare::psnr(header, &mut job.picture, isa, &self.meter, |sink| {
-            (job.decode)(stream, sink)
+            (job.decode)(stream, sink, memory_limit)
         })
     }
 }

@@ -171,7 +171,7 @@ impl Encoder {
                 component_bytes: options.component_bytes.unwrap_or(u64::MAX),
                 guard_bits: options.guard_bits.unwrap_or(2),
                 verify: options.verify,
-                decode: &mut |file, sink| decode(file, sink, isa, threads, options.memory_limit),
+                decode: &mut |file, sink, limit| decode(file, sink, isa, threads, limit),
                 memory_limit: options.memory_limit,
                 spill_folder: options.spill_folder.as_deref(),
                 progress: options.progress.as_ref().map(|progress| &*progress.0 as _),
