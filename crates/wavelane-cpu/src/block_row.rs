@@ -52,10 +52,9 @@ impl BlockRow {
     /// Room for a row of a sub-band's grid, which its blocks are still to write.
     pub fn new(band: &Band, row: u32, pool: &Pool) -> Result<Self> {
         let area = band.row_of_blocks(row);
-        let (stride, height) = (
-            Self::stride_for(band, area.columns()),
-            area.height() as usize,
-        );
+        let stride = Self::stride_for(band, area.columns());
+        // A short row at the top or bottom then takes a buffer that the others have used.
+        let height = band.rect.height().min(1 << band.block_size.y) as usize;
         Ok(Self {
             memory: pool.take::<i16>((2 + height) * stride + ALIGNMENT)?,
             left: area.x0 as usize / ALIGNMENT * ALIGNMENT,

@@ -362,10 +362,9 @@ fn list_rows(
         weight += if blocks.iter().any(|block| block.ht) {
             HT_WEIGHT * size
         } else {
-            (size
-                + 3 * (u64::from(area.width().max(16)) * height * coded as u64
-                    / blocks.len() as u64))
-                / 4
+            // Uncoded blocks take memory too, but do nothing to fill lanes.
+            let area = u64::from(area.width().max(16)) * height;
+            (size + area * coded as u64 / blocks.len() as u64) / 2
         };
     }
     (words, weight)
