@@ -71,6 +71,30 @@ impl BlockRow {
         self.memory
     }
 
+    /// Keeps only the rows from `y` on, if they are few, so that the next row of blocks can have
+    /// its memory.
+    pub fn trim(&mut self, band: &Band, y: u32, pool: &Pool) {
+        let left = self.area.y1.saturating_sub(y);
+        if left == 0 || left > self.area.height() / 4 {
+            return;
+        }
+        // In words: the units, a row, and the mirrored sample that comes before a row.
+        let (units, row) = (2 * self.stride, self.stride << u8::from(self.wide));
+        let before = if band.step.is_none() { 2 } else { 0 };
+        let (start, length) = (
+            units + (y - self.area.y0) as usize * row,
+            left as usize * row,
+        );
+        let Ok(mut memory) = pool.take::<i16>(units + length + 2 * ALIGNMENT) else {
+            return;
+        };
+        let (from, to) = (self.memory.get::<i16>(), memory.get_mut::<i16>());
+        to[..units].copy_from_slice(&from[..units]);
+        to[units - before..units + length].copy_from_slice(&from[start - before..start + length]);
+        pool.put([std::mem::replace(&mut self.memory, memory)]);
+        self.area.y0 = y;
+    }
+
     /// Shares out its rows among blocks, which go from left to right: all of one's, then the next's.
     pub fn lend<'a>(
         &'a mut self,

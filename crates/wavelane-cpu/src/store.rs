@@ -111,11 +111,11 @@ impl Store {
         );
         for DecodedTile { plan, bands } in &mut self.tiles {
             for (index, needed) in work
-                .blocks_under(plan, rows.clone())
+                .samples_under(plan, rows.clone())
                 .filter(|(_, needed)| !needed.is_empty())
             {
-                let (grid, state) = (plan.bands[index].grid, &mut bands[index]);
-                let done = needed.y0 - grid.y0;
+                let (band, state) = (&plan.bands[index], &mut bands[index]);
+                let done = (needed.y0 >> band.block_size.y) - band.grid.y0;
                 let count = ((done - state.released) as usize).min(state.rows.len());
                 pool.put(
                     state
@@ -125,6 +125,9 @@ impl Store {
                         .map(BlockRow::into_memory),
                 );
                 state.released = done;
+                if let Some(Some(block_row)) = state.rows.front_mut() {
+                    block_row.trim(band, needed.y0, pool);
+                }
             }
         }
     }

@@ -54,8 +54,8 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// The blocks of each of a tile's sub-bands that some rows of the request's area need.
-    pub fn blocks_under(
+    /// The samples of each of a tile's sub-bands that some rows of the request's area need.
+    pub fn samples_under(
         &self,
         tile: &Tile,
         rows: Range<u32>,
@@ -66,14 +66,13 @@ impl<'a> Work<'a> {
             ..
         } = &self.order;
         let area = Rect::new(request.area.columns(), rows);
-        let windows = tile.components.iter().flat_map(move |component| {
+        tile.components.iter().flat_map(move |component| {
             component.windows(codestream.header().samples_under(
                 component.index,
                 area,
                 request.reduce,
             ))
-        });
-        windows.map(|(band, window)| (band, window.cells(tile.bands[band].block_size)))
+        })
     }
 
     /// The rows of tiles that some rows of the request's area need.
@@ -282,7 +281,8 @@ impl<'w, 'a> Planner<'w, 'a> {
             let skipped = tile_rows.start.saturating_sub(slice.first_tile_row) as usize * columns;
             let (first_new, mut samples) = (slice.tasks.len(), 0);
             for (index, (tile, next_rows)) in progress.tiles.iter_mut().enumerate().skip(skipped) {
-                for (band, cells) in work.blocks_under(tile, rows.clone()) {
+                for (band, window) in work.samples_under(tile, rows.clone()) {
+                    let cells = window.cells(tile.bands[band].block_size);
                     let new_rows = next_rows[band]..cells.y1.max(next_rows[band]);
                     next_rows[band] = new_rows.end;
                     let (listed, weight) = list_rows(tile, index, band, new_rows, &mut slice.tasks);
