@@ -33,6 +33,7 @@ pub use coding::{BlockStyle, ComponentStyle, Progression, TileStyle, Wavelet};
 pub use error::{Error, Result};
 pub use geometry::{CellSize, Orientation, Rect};
 pub use header::{Comment, Component, Header};
+pub use marker::ff_bytes;
 pub use plan::{Band, Block, Chunk, Request, Tile, TileComponent};
 pub use reader::{Extents, Loaded, grow};
 pub use report::Report;

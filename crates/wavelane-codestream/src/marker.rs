@@ -23,6 +23,12 @@ pub const EPH: u16 = 0xFF92;
 pub const SOD: u16 = 0xFF93;
 pub const EOC: u16 = 0xFFD9;
 
+/// The top bit of each byte that is FF. Only the lowest is sure: some above it may be set too.
+#[inline(always)]
+pub fn ff_bytes(word: u64) -> u64 {
+    (!word).wrapping_sub(0x0101_0101_0101_0101) & word & 0x8080_8080_8080_8080
+}
+
 /// The feature of Part 2 (T.801 Annex A) that a marker belongs to.
 fn part_2_feature(marker: u16) -> Option<&'static str> {
     Some(match marker {

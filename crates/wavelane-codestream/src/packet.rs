@@ -1,6 +1,6 @@
 //! Packet headers (T.800 B.10, T.814 Annex B).
 
-use crate::{BlockStyle, Error, Rect, Result, reader::Reader};
+use crate::{BlockStyle, Error, Rect, Result, ff_bytes, reader::Reader};
 
 /// The bits of a packet header (B.10.1). Past the end it gives zeros and remembers the fault.
 pub(crate) struct Bits<'r, 'a> {
@@ -41,8 +41,7 @@ impl<'r, 'a> Bits<'r, 'a> {
         let word = bytes
             .first_chunk()
             .map_or(u64::MAX, |&word| u64::from_be_bytes(word));
-        let has_ff =
-            (!word).wrapping_sub(0x0101_0101_0101_0101) & word & 0x8080_8080_8080_8080 != 0;
+        let has_ff = ff_bytes(word) != 0;
         if has_ff || self.after_ff {
             let byte = bytes.first().copied().unwrap_or(0);
             self.left = 8 - u32::from(self.after_ff);

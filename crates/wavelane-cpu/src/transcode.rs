@@ -8,7 +8,7 @@ use std::{
     cmp::Reverse,
     ops::ControlFlow,
     path::Path,
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex},
 };
 
 use wavelane_codestream::{
@@ -24,6 +24,7 @@ use crate::{
     block::{BlockJob, Coefficients},
     block_encoder::{BlockEncoder, Coded, Input, Pass, Samples},
     blocks::{groups, sort_key},
+    encode::lock,
     memory::Buffer,
     vector::MOST_LANES,
     workers::{Scratch, Workers},
@@ -105,10 +106,6 @@ struct Output {
     /// How many bit-planes the largest magnitudes have beyond their sub-band's.
     excess: u16,
     outcome: Result<()>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("no holder panics")
 }
 
 impl Engine {

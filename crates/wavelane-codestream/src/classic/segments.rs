@@ -210,7 +210,7 @@ impl<'a> BitWriter<'a> {
         let mut used = 0;
         while let Some(&word) = bytes[used..].first_chunk() {
             let word = u64::from_le_bytes(word);
-            let ff = (!word).wrapping_sub(0x0101_0101_0101_0101) & word & 0x0080_8080_8080_8080;
+            let ff = crate::ff_bytes(word) & u64::MAX >> 8;
             if ff != 0 {
                 let count = ff.trailing_zeros() as usize / 8;
                 self.put(word.swap_bytes() & !(u64::MAX >> (8 * count)), 8 * count);

@@ -27,6 +27,7 @@ use wavelane_codestream::{
 };
 use wavelane_math::Isa;
 
+pub(crate) use self::crew::lock;
 pub use self::picture::{Channel, Picture, Pixels, PlaneSize, ReadRows};
 use self::{
     crew::Crew, output::Output, steps::Steps, sweep::Sweep, truncate::Truncation, wavelet::Sample,

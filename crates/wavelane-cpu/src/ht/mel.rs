@@ -1,6 +1,8 @@
 //! The MEL decoder (T.814 7.1.3, 7.3.3). It writes out a block's events as a string of bits, a
 //! batch at a time, since nothing says how many there are.
 
+use wavelane_codestream::ff_bytes;
+
 use super::tables::MEL_EXPONENTS;
 
 /// A block has at most 1,280 events, and a batch may run well past them.
@@ -117,8 +119,7 @@ impl<'a> Mel<'a> {
     fn load(&mut self) {
         if let Some((&word, [_, ..])) = self.bytes.split_first_chunk() {
             let word = u64::from_be_bytes(word);
-            let has_ff =
-                (!word).wrapping_sub(0x0101_0101_0101_0101) & word & 0x8080_8080_8080_8080 != 0;
+            let has_ff = ff_bytes(word) != 0;
             if !has_ff && !self.after_ff {
                 let taken = (63 - self.held) / 8;
                 self.bits |= (word & !(u64::MAX >> (8 * taken))) >> self.held;
